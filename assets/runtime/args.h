@@ -1,0 +1,65 @@
+/* What every kernel is called with. Plain C with no includes, so that host code, NVRTC and HIP can all read it.
+ * src/backend/args.rs and src/solution/launch.rs mirror the two structs. */
+#ifndef TENSILE_ARGS_H
+#define TENSILE_ARGS_H
+
+typedef long long tensile_index;
+
+/* alpha or beta, in the compute type. A complex value is (real, imaginary). */
+typedef union {
+    double f64[2];
+    float f32[2];
+    int i32;
+    unsigned short f16;
+} tensile_scalar;
+
+/* D = alpha op(A) op(B) + beta C, column-major, with all distances in elements. */
+typedef struct {
+    /* Matrices, or arrays of `batch` pointers to them when the kernel has POINTER_ARRAYS. */
+    void *d;
+    const void *c, *a, *b;
+    /* Partial sums of a split K. */
+    void *workspace;
+    /* Offset tables of a kernel that has GATHER, which then ignores leading dimensions and strides. */
+    const tensile_index *tables;
+    tensile_index m, n, k, batch;
+    tensile_index ldd, ldc, lda, ldb;
+    tensile_index stride_d, stride_c, stride_a, stride_b;
+    /* Added to each pointer of a pointer array. */
+    tensile_index offset_d, offset_c, offset_a, offset_b;
+    tensile_scalar alpha, beta;
+    /* Filled in at launch. */
+    int split, mapping, tiles_m, tiles_n;
+} tensile_args;
+
+/* A tensor contraction is a GEMM whose M, N, K and batch each stand for several indices. An element of A is at
+ * TABLE_A_M[i] + TABLE_A_K[l] + TABLE_A_BATCH[b], and likewise for the other tensors. */
+#define TABLE_A_M(p) ((p).tables)
+#define TABLE_A_K(p) (TABLE_A_M(p) + (p).m)
+#define TABLE_A_BATCH(p) (TABLE_A_K(p) + (p).k)
+#define TABLE_B_N(p) (TABLE_A_BATCH(p) + (p).batch)
+#define TABLE_B_K(p) (TABLE_B_N(p) + (p).n)
+#define TABLE_B_BATCH(p) (TABLE_B_K(p) + (p).k)
+#define TABLE_C_M(p) (TABLE_B_BATCH(p) + (p).batch)
+#define TABLE_C_N(p) (TABLE_C_M(p) + (p).m)
+#define TABLE_C_BATCH(p) (TABLE_C_N(p) + (p).n)
+#define TABLE_D_M(p) (TABLE_C_BATCH(p) + (p).batch)
+#define TABLE_D_N(p) (TABLE_D_M(p) + (p).m)
+#define TABLE_D_BATCH(p) (TABLE_D_N(p) + (p).n)
+/* Zero padding: PADS_A tables for A, then PADS_B for B. Each holds a term for every free index, a term for every K,
+ * and a limit. The element is zero, and must not be read, unless the sum of its two terms is in 0 .. limit - 1. */
+#define TABLE_PAD_A(p, pad) (TABLE_D_BATCH(p) + (p).batch + (pad) * ((p).m + (p).k + 1))
+#define TABLE_PAD_B(p, pad) (TABLE_PAD_A(p, PADS_A) + (pad) * ((p).n + (p).k + 1))
+#define INSIDE_PAD(table, extent, depth, free, l) \
+    ((unsigned long long)((table)[free] + (table)[(extent) + (l)]) < (unsigned long long)(table)[(extent) + (depth)])
+
+/* How a compiled kernel is started. Kernels that differ only here share one code object. */
+typedef struct {
+    int tile_m, tile_n, depth;
+    int threads, dynamic_lds_bytes;
+    int split, mapping, persistent;
+    int input_bytes, accumulator_bytes;
+    int alignment;
+} tensile_launch;
+
+#endif

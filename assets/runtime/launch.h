@@ -1,0 +1,37 @@
+/* Starts a GPU kernel through the CUDA driver or the HIP runtime. src/backend/args.rs mirrors the structs. */
+#ifndef TENSILE_LAUNCH_H
+#define TENSILE_LAUNCH_H
+
+#include <stddef.h>
+
+#include "args.h"
+
+/* No launch needs more workspace than this: a split of K is narrowed until it fits. */
+#define TENSILE_WORKSPACE_BYTES ((size_t)96 << 20)
+
+typedef struct {
+    /* cuLaunchKernel or hipModuleLaunchKernel, which take the same arguments. */
+    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
+                  unsigned block_z, unsigned lds_bytes, void *stream, void **parameters, void **extra);
+    /* cuLaunchKernelEx and cuTensorMapEncodeTiled, or null where the driver has none. */
+    void *launch_extended, *encode_tensor_map;
+    /* Multiprocessors or compute units. */
+    int units;
+} tensile_driver;
+
+/* The functions tensile_main and tensile_reduce of one code object. */
+typedef struct {
+    void *main, *reduce;
+} tensile_functions;
+
+/* Whether the kernel can run these arguments. It applies to CPU kernels too. */
+int tensile_accepts(const tensile_launch *launch, const tensile_args *args);
+
+/* How much of args->workspace the launch uses. The workspace may hold anything on entry. */
+size_t tensile_workspace_bytes(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args);
+
+/* Enqueues one product, and returns the driver's status. */
+int tensile_enqueue(const tensile_driver *driver, const tensile_launch *launch, const tensile_functions *functions,
+                    const tensile_args *args, void *stream);
+
+#endif

@@ -1,0 +1,46 @@
+//! The command line: flags in, text or JSON out. Each command has a file, with its arguments and a `run`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use crossbeam_channel::Receiver;
+
+mod output;
+
+/// Tunes GEMM kernels for a CPU, an NVIDIA GPU or an AMD GPU, from Tensile's config files.
+#[derive(Parser)]
+#[command(name = "tensile", version, args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// A config, a folder of configs or a results folder to open in the UI
+    path: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+pub fn main() -> ExitCode {
+    dispatch(Arguments::parse()).unwrap_or_else(|error| {
+        output::report(&crate::diagnostic::Diagnostic::from_error(&error));
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(arguments: Arguments) -> Result<ExitCode> {
+    match arguments.command {
+        None => crate::tui::run(arguments.path, interrupts()?),
+        Some(command) => match command {},
+    }
+}
+
+/// Turns SIGINT, SIGTERM and SIGHUP into messages, for a command that has something to put in order first.
+fn interrupts() -> Result<Receiver<()>> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let (sender, receiver) = crossbeam_channel::unbounded();
+    std::thread::spawn(move || signals.forever().try_for_each(|_| sender.send(())));
+    Ok(receiver)
+}

@@ -1,0 +1,65 @@
+//! What we tell a user when something is wrong: always the cause, and the fix.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Notice,
+    Warning,
+    Error,
+}
+
+/// A finding, with its place in a file if it has one. It is also the error type of every failure that a user can
+/// mend: return it through `anyhow`, and the front end shows the help.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub help: String,
+    /// Bytes of the file's text.
+    #[serde(skip)]
+    pub span: Option<Range<usize>>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { severity, message: message.into(), help: help.into(), span: None }
+    }
+
+    pub fn error(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message, help)
+    }
+
+    pub fn warning(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message, help)
+    }
+
+    pub fn notice(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(Severity::Notice, message, help)
+    }
+
+    /// The whole chain of causes as the message, with the help of the diagnostic in it.
+    pub fn from_error(error: &anyhow::Error) -> Self {
+        let help = error.downcast_ref::<Self>().map(|inner| inner.help.clone());
+        Self::error(format!("{error:#}"), help.unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// Text from a file or another program, with control characters replaced so that it cannot command a terminal.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() && c != '\n' && c != '\t' { char::REPLACEMENT_CHARACTER } else { c })
+        .collect()
+}

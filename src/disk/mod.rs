@@ -1,0 +1,55 @@
+//! Reading and writing whole files, for all the formats.
+
+pub mod yaml;
+
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::diagnostic::Diagnostic;
+
+/// A file's text, without its byte order mark. UTF-16 is read if it has one.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|error| failure("read", path, &error))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_with(path, |file| file.write_all(contents.as_ref()))
+}
+
+/// Creates the folder if need be, and replaces the file in one step, so that it is never seen half-written.
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let attempt = || {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let draft =
+            tempfile::Builder::new().prefix(".draft").make_in(folder, |path| std::fs::File::create_new(path))?;
+        if let Ok(existing) = std::fs::metadata(path) {
+            draft.as_file().set_permissions(existing.permissions())?;
+        }
+        let mut writer = BufWriter::new(draft);
+        fill(&mut writer)?;
+        writer.into_inner()?.persist(path)?;
+        Ok(())
+    };
+    attempt().map_err(|error| failure("write", path, &error).into())
+}
+
+/// An I/O error with its fix. `action` is a verb, such as "read".
+pub fn failure(action: &str, path: &Path, error: &std::io::Error) -> Diagnostic {
+    let help = match error.kind() {
+        ErrorKind::NotFound => "check the path's spelling, and the folder that you are in",
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            "change its permissions, or choose another place"
+        }
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some disk space and run the same command again",
+        ErrorKind::IsADirectory => "name a file, not a folder",
+        ErrorKind::NotADirectory | ErrorKind::AlreadyExists => {
+            "a file is in the place of a folder: choose another path"
+        }
+        _ => "check the path and the disk that it is on",
+    };
+    Diagnostic::error(format!("cannot {action} {}: {error}", path.display()), help)
+}

@@ -1,0 +1,1 @@
+//! What this machine can do, and why a log ended in failure.

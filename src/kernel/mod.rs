@@ -1,0 +1,188 @@
+//! From a solution to a kernel: a template, the constants to compile it with, and how to launch it.
+
+mod census;
+mod cpu;
+mod gpu;
+mod source;
+
+pub use census::{Census, census, effective_space};
+
+use crate::parameter::Value;
+use crate::problem::ProblemType;
+use crate::solution::{Launch, Requirements, Rule, Solution, Space};
+use crate::target::{Platform, Target};
+
+/// Two solutions with equal kernels are compiled and measured once.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    pub program: Program,
+    pub launch: Launch,
+}
+
+/// What the compiler sees. Constants are numbers, so no text of a config ever becomes code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Program {
+    pub family: &'static Family,
+    pub constants: Vec<(&'static str, i64)>,
+}
+
+/// One kernel template, and the rules for filling it in.
+#[derive(Debug)]
+pub struct Family {
+    /// Its value of KernelFamily.
+    pub name: &'static str,
+    /// The template's files, in order. The problem's and the kernel's constants and `args.h` come before them.
+    pub template: &'static [&'static str],
+    /// The parameters that `derive` reads, each with what it means here.
+    pub reads: &'static [(&'static str, &'static str)],
+    pub serves: fn(&ProblemType, &Target) -> bool,
+    /// Whether `KernelFamily: Auto` means this family for a solution. The first family that says so is taken.
+    pub claims: fn(&ProblemType, &Solution, &Target) -> bool,
+    /// Runs for every permutation while the user types, so it must take about a microsecond.
+    pub derive: fn(&ProblemType, &Solution, &Target) -> Result<Derived, &'static Rule>,
+    /// The spaces that `--explore` adds. The first choice of each factor makes a good kernel for large sizes.
+    pub explore: fn(&ProblemType, &Target) -> Vec<Space>,
+}
+
+/// A family's part of a kernel. The launch leaves out what `LAUNCH_PARAMETERS` decide.
+pub struct Derived {
+    pub constants: Vec<(&'static str, i64)>,
+    pub launch: Launch,
+}
+
+/// Parameters that change the launch alone, whatever the family, and never cause a rejection.
+const LAUNCH_PARAMETERS: [(&str, &str); 3] = [
+    ("GlobalSplitU", "parts that K is split into, over work-groups or CPU threads"),
+    ("WorkGroupMapping", "width of the bands in which tiles are visited"),
+    ("PersistentKernel", "work-groups for each compute unit, each looping over tiles"),
+];
+
+/// Parameters that only filter candidates.
+const FILTER_PARAMETERS: [&str; 4] = ["KernelFamily", "MacroTile", "MacroTileShapeMin", "MacroTileShapeMax"];
+
+static FAMILY: Rule = Rule {
+    name: "kernel-family",
+    cause: "the target has no such kernel family for this problem type",
+    fix: "remove KernelFamily, or choose a family that docs/kernels.md lists for the target",
+    parameters: &["KernelFamily"],
+};
+
+static MACRO_TILE: Rule = Rule {
+    name: "macro-tile-filter",
+    cause: "WorkGroup times ThreadTile is not the MacroTile that was asked for",
+    fix: "remove MacroTile: it follows from the other parameters",
+    parameters: &["MacroTile", "ThreadTile", "WorkGroup"],
+};
+
+static TILE_SHAPE: Rule = Rule {
+    name: "macro-tile-shape",
+    cause: "the ratio of the tile's sides is outside MacroTileShapeMin and MacroTileShapeMax",
+    fix: "widen those bounds, or choose a tile within them",
+    parameters: &["MacroTileShapeMax", "MacroTileShapeMin", "ThreadTile", "WorkGroup"],
+};
+
+pub fn generate(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Kernel, &'static Rule> {
+    let wanted = solution.text("KernelFamily");
+    let chosen = |family: &&Family| match wanted {
+        "Auto" => (family.claims)(problem, solution, target),
+        name => family.name.eq_ignore_ascii_case(name),
+    };
+    let family = families(problem, target).find(chosen).ok_or(&FAMILY)?;
+    let Derived { constants, mut launch } = (family.derive)(problem, solution, target)?;
+    check_filters(solution, &launch, target)?;
+    apply_launch_parameters(&mut launch, solution, target);
+    launch.input_bytes = problem.input.bytes() as i32;
+    Ok(Kernel { program: Program { family, constants }, launch })
+}
+
+/// The families that can make kernels for a problem type on a target.
+pub fn families(problem: &ProblemType, target: &Target) -> impl Iterator<Item = &'static Family> {
+    families_of(target).iter().copied().filter(move |family| (family.serves)(problem, target))
+}
+
+fn families_of(target: &Target) -> &'static [&'static Family] {
+    if target.platform() == Platform::Cpu { cpu::FAMILIES } else { gpu::FAMILIES }
+}
+
+/// Our own search spaces for a problem type on a target.
+pub fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
+    let spaces = |family: &'static Family| {
+        (family.explore)(problem, target).into_iter().map(|space| space.with("KernelFamily", [family.name]))
+    };
+    families(problem, target).flat_map(spaces).collect()
+}
+
+/// A solution that is valid, right at every size and alignment, and reasonably fast, without any tuning.
+pub fn general_solution(problem: &ProblemType, target: &Target) -> Solution {
+    if target.platform() == Platform::Cpu { cpu::general(problem, target) } else { gpu::general(problem, target) }
+}
+
+/// What a solution parameter does for a problem type on a target, or `None` if it has no effect there.
+pub fn effect(name: &str, problem: &ProblemType, target: &Target) -> Option<&'static str> {
+    let read = families(problem, target).flat_map(|family| family.reads).chain(launch_parameters(target));
+    let filter = FILTER_PARAMETERS.contains(&name).then_some("chooses among the candidates");
+    let requirement = Requirements::is_parameter(name).then_some("keeps the solution away from other sizes");
+    read.into_iter().find(|read| read.0 == name).map(|read| read.1).or(filter).or(requirement)
+}
+
+fn launch_parameters(target: &Target) -> &'static [(&'static str, &'static str)] {
+    &LAUNCH_PARAMETERS[..if target.platform() == Platform::Cpu { 1 } else { 3 }]
+}
+
+fn apply_launch_parameters(launch: &mut Launch, solution: &Solution, target: &Target) {
+    launch.split = solution.int("GlobalSplitU").clamp(1, 4096) as i32;
+    if target.platform() != Platform::Cpu {
+        // Bands of no tiles or one tile are both the plain order.
+        launch.mapping =
+            Some(solution.int("WorkGroupMapping").clamp(-1024, 1024) as i32).filter(|&width| width != 0).unwrap_or(1);
+        launch.persistent = match solution.int("PersistentKernel") {
+            0 => launch.persistent,
+            ..0 => launch.persistent.max(2),
+            groups => groups.min(512) as i32,
+        };
+    }
+}
+
+fn check_filters(solution: &Solution, launch: &Launch, target: &Target) -> Result<(), &'static Rule> {
+    let asked = |name: &str| solution.given(name).filter(|value| **value != Value::Null).is_some();
+    if !["MacroTile", "MacroTileShapeMin", "MacroTileShapeMax"].into_iter().any(asked) {
+        return Ok(());
+    }
+    let [m, n] = macro_tile(solution, launch, target);
+    MACRO_TILE.require(!asked("MacroTile") || solution.ints("MacroTile") == [m, n])?;
+    let ratio = m.max(n) / m.min(n).max(1);
+    TILE_SHAPE.require((solution.int("MacroTileShapeMin")..=solution.int("MacroTileShapeMax")).contains(&ratio))
+}
+
+/// The macro tile that a config means. On the CPU that is not the kernel's own, which is a cache block.
+pub fn macro_tile(solution: &Solution, launch: &Launch, target: &Target) -> [i64; 2] {
+    match (&solution.ints("WorkGroup")[..], &solution.ints("ThreadTile")[..]) {
+        ([g0, g1, ..], [t0, t1])
+            if target.platform() == Platform::Cpu && solution.ints("MatrixInstruction").is_empty() =>
+        {
+            [g0 * t0, g1 * t1]
+        }
+        _ => [launch.tile_m.into(), launch.tile_n.into()],
+    }
+}
+
+impl Kernel {
+    /// The macro tile and the depth, as names show them.
+    pub fn tile(&self) -> [i32; 3] {
+        [self.launch.tile_m, self.launch.tile_n, self.launch.depth]
+    }
+}
+
+impl PartialEq for Family {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Family {}
+
+impl std::hash::Hash for Family {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}

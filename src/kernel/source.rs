@@ -1,0 +1,39 @@
+//! A kernel's text: constants as `#define` lines, then the template.
+
+use super::Program;
+use crate::problem::{ProblemType, Tensor};
+
+const ARGS: &str = include_str!("../../assets/runtime/args.h");
+
+impl Program {
+    pub fn source(&self, problem: &ProblemType) -> String {
+        let constants = problem_constants(problem).into_iter().chain(self.constants.iter().copied());
+        let mut source: String = constants.map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        for file in std::iter::once(&ARGS).chain(self.family.template) {
+            source += "\n";
+            source += file;
+        }
+        source
+    }
+}
+
+/// Types are given by upstream's codes.
+fn problem_constants(problem: &ProblemType) -> [(&'static str, i64); 15] {
+    [
+        ("TYPE_A", problem.element(Tensor::A).code()),
+        ("TYPE_B", problem.element(Tensor::B).code()),
+        ("TYPE_D", problem.output.code()),
+        ("TYPE_COMPUTE", problem.compute.code()),
+        ("TRANSPOSE_A", problem.transpose_a().into()),
+        ("TRANSPOSE_B", problem.transpose_b().into()),
+        ("CONJUGATE_A", problem.a.conjugate.into()),
+        ("CONJUGATE_B", problem.b.conjugate.into()),
+        ("POINTER_ARRAYS", (!problem.strided_batched).into()),
+        ("GATHER", (!problem.is_plain_gemm()).into()),
+        ("PADS_A", problem.a.zero_pads.len() as i64),
+        ("PADS_B", problem.b.zero_pads.len() as i64),
+        ("XF32", problem.xf32.into()),
+        ("STOCHASTIC_ROUNDING", problem.stochastic_rounding.into()),
+        ("SATURATE_FLOAT8", problem.saturate_float8.into()),
+    ]
+}

@@ -1,0 +1,1 @@
+//! `4_LibraryClient`: the generated library, and the folder that rocBLAS loads.

@@ -1,0 +1,35 @@
+//! tensile: a GEMM kernel tuner. `docs/architecture.md` maps the modules, which are listed here from the top layer
+//! down; each imports only from its own layer and those below.
+
+// Front
+mod cli;
+mod tui;
+
+// Run
+mod doctor;
+mod engine;
+mod search;
+
+// Device
+mod backend;
+mod kernel;
+mod monitor;
+
+// Files
+mod config;
+mod disk;
+mod library;
+mod logic;
+mod results;
+mod workload;
+
+// Model
+mod diagnostic;
+mod parameter;
+mod problem;
+mod solution;
+mod target;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,1 @@
+//! Finding fast kernels with few measurements.

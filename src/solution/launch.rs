@@ -1,0 +1,34 @@
+//! How a compiled kernel is started.
+
+use serde::{Deserialize, Serialize};
+
+/// `tensile_launch` of `assets/runtime/args.h`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Launch {
+    /// The block of D that one work-group or CPU task makes, and the length of K in one pass.
+    pub tile_m: i32,
+    pub tile_n: i32,
+    pub depth: i32,
+    /// Threads of a work-group. On the CPU, the most threads to use, or 0 for all.
+    pub threads: i32,
+    pub dynamic_lds_bytes: i32,
+    /// GlobalSplitU.
+    pub split: i32,
+    /// WorkGroupMapping.
+    pub mapping: i32,
+    /// Work-groups for each compute unit, each looping over tiles; 0 starts one for each tile.
+    pub persistent: i32,
+    pub input_bytes: i32,
+    pub accumulator_bytes: i32,
+    /// Bytes that the addresses and strides of A and B must be a multiple of; 0 for no demand.
+    pub alignment: i32,
+}
+
+impl Launch {
+    /// The fields in order, for an initialiser in C.
+    pub fn fields(&self) -> &[i32] {
+        // SAFETY: the struct is `repr(C)` and holds nothing but `i32`.
+        unsafe { std::slice::from_raw_parts(std::ptr::from_ref(self).cast(), size_of::<Self>() / size_of::<i32>()) }
+    }
+}

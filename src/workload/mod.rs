@@ -1,0 +1,1 @@
+//! The GEMM calls of an application, from its logs or from size lists.

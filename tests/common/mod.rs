@@ -1,0 +1,99 @@
+//! Runs the real binary in a scratch folder. Each test program uses its own part of this.
+#![allow(dead_code, clippy::unwrap_used)]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+pub const TENSILE: &str = env!("CARGO_BIN_EXE_tensile");
+
+/// A scratch folder to run in. The kernel cache is shared among tests, to spare the compiler.
+pub struct Sandbox {
+    folder: tempfile::TempDir,
+}
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        let path = self.write(name, format!("#!/bin/sh\n{body}\n"));
+        std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(TENSILE);
+        command.args(arguments).current_dir(self.folder.path());
+        command.env("TENSILE_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernels"));
+        command.env("XDG_STATE_HOME", self.path("state"));
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        finish(&mut self.command(arguments))
+    }
+}
+
+pub fn finish(command: &mut Command) -> Outcome {
+    let output = command.output().unwrap();
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Outcome { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text) || self.stdout.contains(text), "no {text:?} in:\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    pub fn json(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The JSON lines of `tensile tune` with this `event`.
+    pub fn events(&self, name: &str) -> Vec<Value> {
+        self.json().into_iter().filter(|line| line["event"] == name).collect()
+    }
+}
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A path in the corpus of upstream's files, for tests marked `#[ignore = "needs the corpus"]`.
+pub fn corpus(path: &str) -> PathBuf {
+    let root = std::env::var_os("TENSILE_CORPUS").map_or_else(|| repository("../shared/corpus"), PathBuf::from);
+    assert!(root.is_dir(), "the corpus is not at {}: set TENSILE_CORPUS", root.display());
+    root.join(path)
+}

@@ -6,6 +6,7 @@ mod nvidia;
 
 use serde::{Deserialize, Serialize};
 
+pub use amd::Instructions;
 pub use cpu::Cpu;
 
 use crate::problem::ProblemType;
@@ -47,6 +48,8 @@ pub struct Gpu {
     /// Vector registers of one SIMD, for each lane.
     pub registers: u32,
     pub matrix: Option<MatrixUnit>,
+    /// None of them on NVIDIA.
+    pub instructions: Instructions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -31,7 +31,15 @@ pub fn named(name: &str) -> Option<Target> {
         name: format!("sm_{generation}"),
         codename: row.map_or("nvidia", |row| row.1).into(),
         products: row.map_or("", |row| row.2).into(),
-        chip: Chip::Gpu(Gpu { platform: Platform::Cuda, generation, wave: 32, lds_bytes, registers: 512, matrix }),
+        chip: Chip::Gpu(Gpu {
+            platform: Platform::Cuda,
+            generation,
+            wave: 32,
+            lds_bytes,
+            registers: 512,
+            matrix,
+            instructions: Default::default(),
+        }),
     })
 }
 

@@ -1,0 +1,192 @@
+//! PinClocks: holding an AMD GPU at a fixed performance level, and putting it back.
+//!
+//! The level outlives the process, so it is written to a record before it is changed. Every run that relies on a
+//! pin holds a shared lock on its record, which the system releases however the run ends. Whoever finds a record
+//! that nobody holds restores the level: the last run to leave, or the next to start after a kill.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::amdgpu::Amdgpu;
+use super::smi::RocmSmi;
+use super::{sysfs, tool};
+use crate::diagnostic::Diagnostic;
+use crate::disk;
+use crate::target::{Device, Platform};
+
+/// The levels that we set, best first. `profile_standard` is a clock that the chip can sustain.
+const OUR_LEVELS: [&str; 2] = ["profile_standard", "high"];
+/// Levels at which the clocks are fixed already.
+const FIXED_LEVELS: [&str; 4] = ["profile_standard", "high", "profile_peak", "perf_determinism"];
+/// Levels that one word brings back. `manual` comes with a choice of clocks that cannot be read.
+const RESTORABLE_LEVELS: [&str; 4] = ["auto", "low", "profile_min_sclk", "profile_min_mclk"];
+
+/// Holds a GPU's clocks fixed until it is dropped.
+pub struct PinnedClocks {
+    /// The record and our lock on it, unless the user had fixed the clocks.
+    record: Option<(PathBuf, File)>,
+}
+
+/// The performance level of one GPU.
+struct Control {
+    address: String,
+    driver: Amdgpu,
+    tool: Option<RocmSmi>,
+}
+
+impl PinnedClocks {
+    /// The error is a warning that says why the clocks stay as they are.
+    pub fn pin(device: &Device) -> Result<Self, Diagnostic> {
+        let control = Control::of(device)?;
+        let folder = records().ok_or_else(|| unsaved("there is no home folder"))?;
+        let _turn = take_turn(&folder).map_err(unsaved)?;
+        let path = folder.join(&control.address);
+        restore_unless_held(&path);
+        let level = control.usable_level()?;
+        if FIXED_LEVELS.contains(&level.as_str()) {
+            return Ok(Self { record: hold(&path).ok() });
+        }
+        disk::write(&path, format!("{level}\n")).map_err(unsaved)?;
+        let record = hold(&path).map_err(unsaved)?;
+        if OUR_LEVELS.iter().any(|ours| control.set(ours)) {
+            return Ok(Self { record: Some(record) });
+        }
+        // A write can take effect although it could not be read back, so this is no mere removal.
+        let _ = record.1.unlock();
+        restore_unless_held(&path);
+        Err(control.refusal())
+    }
+
+    /// Whether `pin` is likely to work, found without changing anything.
+    pub fn check(device: &Device) -> Result<(), Diagnostic> {
+        let control = Control::of(device)?;
+        control.usable_level()?;
+        let writable = File::options().write(true).open(control.driver.level_file()).is_ok();
+        if writable || (tool::is_root() && control.tool.is_some()) { Ok(()) } else { Err(control.refusal()) }
+    }
+}
+
+impl Drop for PinnedClocks {
+    fn drop(&mut self) {
+        if let Some((path, lock)) = &self.record {
+            let _turn = path.parent().map(take_turn);
+            let _ = lock.unlock();
+            // After a failure the record stays, and the next start tries again and says so.
+            restore_unless_held(path);
+        }
+    }
+}
+
+/// Undoes a pin that a killed run left behind, and says what it did.
+pub fn restore_abandoned_pins() -> Vec<Diagnostic> {
+    let Some(folder) = records() else { return Vec::new() };
+    let mut paths = sysfs::children(&folder);
+    paths.retain(|path| address_of(path).is_some());
+    if paths.is_empty() {
+        return Vec::new();
+    }
+    let _turn = take_turn(&folder);
+    paths.iter().filter_map(|path| restore_unless_held(path)).collect()
+}
+
+/// A record is named after a GPU's PCI address, and holds the level that it had.
+fn records() -> Option<PathBuf> {
+    Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("tensile/pins"))
+}
+
+fn address_of(record: &Path) -> Option<&str> {
+    record.file_name()?.to_str().filter(|name| name.contains(':'))
+}
+
+/// Keeps other processes from pinning or restoring until the result is dropped.
+fn take_turn(folder: &Path) -> std::io::Result<File> {
+    std::fs::create_dir_all(folder)?;
+    let turn = File::create(folder.join("turn"))?;
+    turn.lock()?;
+    Ok(turn)
+}
+
+fn hold(record: &Path) -> std::io::Result<(PathBuf, File)> {
+    let file = File::open(record)?;
+    file.lock_shared()?;
+    Ok((record.to_owned(), file))
+}
+
+fn restore_unless_held(record: &Path) -> Option<Diagnostic> {
+    File::open(record).ok()?.try_lock().ok()?;
+    let control = Control::at(address_of(record)?);
+    let saved = sysfs::text(record).filter(|level| RESTORABLE_LEVELS.contains(&level.as_str()));
+    let (saved, address) = (saved.as_deref().unwrap_or("auto"), &control.address);
+    // Any other level was set since, by a reboot or by the user, and is not ours to change.
+    let still_pinned = control.level().is_none_or(|level| OUR_LEVELS.contains(&level.as_str()));
+    if still_pinned && !control.set(saved) {
+        return Some(Diagnostic::warning(
+            format!("an earlier run left the clocks of the GPU at {address} pinned, and they cannot be restored"),
+            format!(
+                "run `echo {saved} | sudo tee {}`; if that GPU is gone, delete {}",
+                control.driver.level_file().display(),
+                record.display()
+            ),
+        ));
+    }
+    let _ = std::fs::remove_file(record);
+    let message = format!("an earlier run left the clocks of the GPU at {address} pinned: they are back at `{saved}`");
+    still_pinned.then(|| Diagnostic::notice(message, ""))
+}
+
+impl Control {
+    fn of(device: &Device) -> Result<Self, Diagnostic> {
+        match (device.target.platform(), &device.pci_address) {
+            (Platform::Hip, Some(address)) => Ok(Self::at(address)),
+            (Platform::Hip, None) => Err(unpinned("the runtime does not say where this GPU is", GO_ON)),
+            _ => Err(unpinned(format!("it acts on AMD GPUs only, not on {}", device.name), GO_ON)),
+        }
+    }
+
+    fn at(address: &str) -> Self {
+        Self { address: address.to_owned(), driver: Amdgpu::at(address), tool: RocmSmi::find(Some(address)) }
+    }
+
+    fn level(&self) -> Option<String> {
+        sysfs::text(&self.driver.level_file()).or_else(|| self.tool.as_ref()?.level())
+    }
+
+    fn usable_level(&self) -> Result<String, Diagnostic> {
+        let unreadable = "the GPU's performance level cannot be read, which is usual in a virtual machine";
+        let level = self.level().ok_or_else(|| unpinned(unreadable, GO_ON))?;
+        if FIXED_LEVELS.iter().chain(&RESTORABLE_LEVELS).any(|known| *known == level) {
+            return Ok(level);
+        }
+        let help = format!("to allow it, run `echo auto | sudo tee {}`", self.driver.level_file().display());
+        Err(unpinned(format!("the GPU is at the level `{level}`, whose settings could not be put back"), help))
+    }
+
+    /// Whether the level reads back as asked: a write can succeed and do nothing.
+    fn set(&self, level: &str) -> bool {
+        let file = File::options().write(true).truncate(true).open(self.driver.level_file());
+        let written = file.and_then(|mut file| std::io::Write::write_all(&mut file, level.as_bytes()));
+        if let (Err(_), Some(tool)) = (written, &self.tool) {
+            tool.set_level(level);
+        }
+        self.level().as_deref() == Some(level)
+    }
+
+    fn refusal(&self) -> Diagnostic {
+        if tool::is_root() {
+            return unpinned("the driver refused, which is usual in a virtual machine or a container", GO_ON);
+        }
+        let file = self.driver.level_file();
+        let help = format!("to allow it until the next reboot, run `sudo chown $USER {}`", file.display());
+        unpinned("changing the GPU's performance level needs root", help)
+    }
+}
+
+const GO_ON: &str = "results are marked unpinned; `--set PinClocks=False` silences this";
+
+fn unpinned(cause: impl std::fmt::Display, help: impl Into<String>) -> Diagnostic {
+    Diagnostic::warning(format!("PinClocks leaves the clocks as they are: {cause}"), help)
+}
+
+fn unsaved(cause: impl std::fmt::Display) -> Diagnostic {
+    unpinned(format!("their state cannot be saved: {cause}"), "set XDG_STATE_HOME to a folder that you can write to")
+}

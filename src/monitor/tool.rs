@@ -1,0 +1,54 @@
+//! Running AMD's monitoring programs, which may hang, print errors among their answers, or call `sudo`.
+
+use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use wait_timeout::ChildExt;
+
+/// A healthy tool answers in under a second, and in two or three with eight GPUs.
+pub const PATIENCE: Duration = Duration::from_secs(4);
+
+/// Looks on the PATH, then in ROCm's own folder.
+pub fn find(name: &str) -> Option<PathBuf> {
+    let rocm = std::env::var_os("ROCM_PATH").map_or_else(|| "/opt/rocm".into(), PathBuf::from);
+    which::which(name).or_else(|_| which::which(rocm.join("bin").join(name))).ok()
+}
+
+/// What the program printed, whatever its exit code, which says little. `None` if it did not start or did not end.
+pub fn output(program: &Path, arguments: &[&str]) -> Option<String> {
+    // Unlike a pipe, a file never fills up, and is not held open by something that the program left running.
+    let mut capture = tempfile::tempfile().ok()?;
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).stdout(capture.try_clone().ok()?).stderr(Stdio::null());
+    // SAFETY: `detach` makes only system calls that are safe between fork and exec.
+    let mut child = unsafe { command.pre_exec(detach) }.spawn().ok()?;
+    if !matches!(child.wait_timeout(PATIENCE), Ok(Some(_))) {
+        // SAFETY: the child has not been reaped, so the group that it leads is still its own.
+        unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+        // A program that is stuck in the driver outlives even this signal.
+        let _ = child.wait_timeout(Duration::from_millis(200));
+        return None;
+    }
+    let mut bytes = Vec::new();
+    capture.rewind().and_then(|()| capture.read_to_end(&mut bytes)).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// With no terminal a program cannot prompt, and a Ctrl-C meant for us cannot cut its work short.
+fn detach() -> std::io::Result<()> {
+    // SAFETY: neither call touches memory.
+    unsafe {
+        libc::setsid();
+        #[cfg(target_os = "linux")]
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+    }
+    Ok(())
+}
+
+pub fn is_root() -> bool {
+    // SAFETY: the call has no arguments and cannot fail.
+    unsafe { libc::geteuid() == 0 }
+}

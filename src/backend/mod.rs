@@ -1,35 +1,54 @@
 //! Finding devices, compiling for them, and running kernels on them.
 
+mod args;
+mod cache;
+mod cpu;
+mod cuda;
+mod gpu;
+mod hip;
+pub mod os;
+mod placement;
+pub mod rtc;
+mod runtime;
+mod toolchain;
+
 use anyhow::Result;
 
+pub use args::{Args, accepts};
+pub use placement::{Placement, Survey, place, survey};
+pub use runtime::{Address, Fault, Runtime, Timing};
+pub use toolchain::{BuildError, Built, Toolchain};
+
 use crate::diagnostic::Diagnostic;
+use crate::solution::Resources;
 use crate::target::{Device, Platform, Target};
 
-/// A target, and the device that has it if one is present.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Placement {
-    pub target: Target,
-    pub device: Option<Device>,
+/// What each platform supplies.
+struct Backend {
+    /// Never an empty list: without a device it says why, and how to mend that.
+    devices: fn() -> Result<Vec<Device>, Diagnostic>,
+    /// What a user should know about a device before tuning on it.
+    notices: fn(&Device) -> Vec<Diagnostic>,
+    recipe: fn(&Target) -> Result<toolchain::Recipe, Diagnostic>,
+    /// Reads a code object. `None` where there is nothing to count.
+    resources: fn(&[u8], &Target) -> Option<Resources>,
+    open: fn(&Device) -> Result<Box<dyn Runtime>, Fault>,
 }
 
-/// What one platform offers on this machine.
-#[derive(Clone, Debug)]
-pub struct Survey {
-    pub platform: Platform,
-    /// Its devices, or why there are none and how to mend that.
-    pub devices: Result<Vec<Device>, Diagnostic>,
-    /// The compiler's name and version, or why there is none.
-    pub compiler: Result<String, Diagnostic>,
+fn of(platform: Platform) -> &'static Backend {
+    match platform {
+        Platform::Cpu => &cpu::BACKEND,
+        Platform::Cuda => &cuda::BACKEND,
+        Platform::Hip => &hip::BACKEND,
+    }
 }
 
-/// Looks at every platform. It loads GPU drivers, which can take a second.
-pub fn survey() -> Vec<Survey> {
-    Vec::new()
+/// Takes hold of a device for the calling thread. A bad kernel can then end the process, so tuning does this only in
+/// a worker.
+pub fn open(device: &Device) -> Result<Box<dyn Runtime>, Fault> {
+    (of(device.target.platform()).open)(device)
 }
 
-/// Resolves `--target`: `cpu`, `cuda`, `hip`, an architecture, or with `None` the best device present. `index` picks
-/// among the platform's devices; without it a discrete GPU comes before an integrated one.
-pub fn place(name: Option<&str>, _index: Option<u32>) -> Result<Placement> {
-    let target = Target::named(name.unwrap_or("cpu")).ok_or_else(|| anyhow::anyhow!("unknown target"))?;
-    Ok(Placement { target, device: None })
+pub fn notices(device: &Device) -> Vec<Diagnostic> {
+    (of(device.target.platform()).notices)(device)
 }

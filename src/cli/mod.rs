@@ -20,7 +20,13 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    #[command(name = crate::backend::rtc::COMMAND, hide = true)]
+    Compile {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        words: Vec<String>,
+    },
+}
 
 pub fn main() -> ExitCode {
     dispatch(Arguments::parse()).unwrap_or_else(|error| {
@@ -32,14 +38,14 @@ pub fn main() -> ExitCode {
 fn dispatch(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
         None => crate::tui::run(arguments.path, interrupts()?),
-        Some(command) => match command {},
+        Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
     }
 }
 
-/// Turns SIGINT, SIGTERM and SIGHUP into messages, for a command that has something to put in order first.
+/// Turns the signals that end a program into messages, for a command that has something to put in order first.
 fn interrupts() -> Result<Receiver<()>> {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?;
     let (sender, receiver) = crossbeam_channel::unbounded();
     std::thread::spawn(move || signals.forever().try_for_each(|_| sender.send(())));
     Ok(receiver)

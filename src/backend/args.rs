@@ -1,0 +1,64 @@
+//! The Rust side of `assets/runtime`, which `build.rs` compiles into the tuner.
+
+use std::ffi::{c_int, c_void};
+
+use super::Address;
+use crate::solution::Launch;
+
+/// `tensile_args`. The arrays are in the order D, C, A, B.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Args {
+    pub matrices: [Address; 4],
+    pub workspace: Address,
+    pub tables: Address,
+    pub m: u64,
+    pub n: u64,
+    pub k: u64,
+    pub batch: u64,
+    pub leading: [u64; 4],
+    pub batch_strides: [u64; 4],
+    pub offsets: [u64; 4],
+    /// The bytes of a value of the compute type.
+    pub alpha: [u8; 16],
+    pub beta: [u8; 16],
+    pub filled_at_launch: [i32; 4],
+}
+
+/// `tensile_driver`.
+#[repr(C)]
+pub struct Driver {
+    pub launch: *const c_void,
+    pub launch_extended: *const c_void,
+    pub encode_tensor_map: *const c_void,
+    pub units: c_int,
+}
+
+/// `tensile_functions`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Functions {
+    pub main: *mut c_void,
+    pub reduce: *mut c_void,
+}
+
+pub type CpuKernel = unsafe extern "C" fn(*const Args, *const Launch, *mut c_void) -> c_int;
+
+unsafe extern "C" {
+    safe fn tensile_accepts(launch: &Launch, args: &Args) -> c_int;
+    pub safe fn tensile_workspace_bytes(driver: &Driver, launch: &Launch, args: &Args) -> usize;
+    pub fn tensile_enqueue(
+        driver: &Driver,
+        launch: &Launch,
+        functions: &Functions,
+        args: &Args,
+        stream: *mut c_void,
+    ) -> c_int;
+    pub fn tensile_run(kernel: CpuKernel, launch: &Launch, args: &Args) -> c_int;
+    pub safe fn tensile_threads() -> c_int;
+}
+
+/// Whether a kernel can run these arguments.
+pub fn accepts(launch: &Launch, args: &Args) -> bool {
+    tensile_accepts(launch, args) != 0
+}

@@ -1,0 +1,44 @@
+//! The user's cache of code objects, named by a hash of all that went into them.
+
+use std::path::{Path, PathBuf};
+
+use super::os;
+use crate::diagnostic::Diagnostic;
+use crate::disk;
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    /// Its objects are loaded and run, so nobody else may write there.
+    pub fn open() -> Result<Self, Diagnostic> {
+        let help = "name a folder that you can write to in TENSILE_CACHE_DIR";
+        let chosen = std::env::var_os("TENSILE_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let root = chosen.or_else(|| dirs::cache_dir().map(|folder| folder.join("tensile")));
+        let folder = root
+            .ok_or_else(|| Diagnostic::error("there is no home folder for the kernel cache", help))?
+            .join("objects");
+        let opened = os::private_folder(&folder).and_then(|()| folder.canonicalize());
+        let failure =
+            |error| Diagnostic::error(format!("cannot use the kernel cache {}: {error}", folder.display()), help);
+        Ok(Self { folder: opened.map_err(failure)? })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// An entry's code, unless it is missing or damaged.
+    pub fn read(&self, name: &str) -> Option<Vec<u8>> {
+        let mut code = std::fs::read(self.folder.join(name)).ok()?;
+        let checksum = code.split_off(code.len().checked_sub(blake3::OUT_LEN)?);
+        (blake3::hash(&code).as_bytes()[..] == checksum).then_some(code)
+    }
+
+    /// The checksum goes after the code, where loaders and linkers do not look.
+    pub fn write(&self, name: &str, code: &[u8]) -> anyhow::Result<()> {
+        disk::write(&self.folder.join(name), [code, blake3::hash(code).as_bytes()].concat())
+    }
+}

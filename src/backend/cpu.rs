@@ -1,0 +1,148 @@
+//! The CPU as a device: the system's C compiler, and kernels as shared objects.
+
+use std::alloc::Layout;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use libloading::Library;
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+use super::args::{CpuKernel, tensile_run, tensile_threads};
+use super::toolchain::Recipe;
+use super::{Address, Args, Backend, Fault, Runtime, Timing, os};
+use crate::diagnostic::Diagnostic;
+use crate::solution::Launch;
+use crate::target::{Chip, Device, Target};
+
+pub(super) static BACKEND: Backend = Backend {
+    devices,
+    notices: |_| Vec::new(),
+    recipe,
+    resources: |_, _| None,
+    open: |_| Ok(Box::<CpuRuntime>::default()),
+};
+
+fn devices() -> Result<Vec<Device>, Diagnostic> {
+    let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_frequency());
+    let system = System::new_with_specifics(wanted.with_memory(MemoryRefreshKind::nothing().with_ram()));
+    let first = system.cpus().first();
+    let device = Target::named("cpu").map(|target| Device {
+        target,
+        index: 0,
+        name: first.map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty()).unwrap_or("CPU").to_owned(),
+        memory_bytes: system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory),
+        units: tensile_threads().max(1).unsigned_abs(),
+        clock_mhz: system.cpus().iter().map(|cpu| cpu.frequency() as u32).max().unwrap_or(0),
+        cache_bytes: os::last_level_cache_bytes().unwrap_or(8 << 20),
+        integrated: false,
+        pci_address: None,
+    });
+    Ok(device.into_iter().collect())
+}
+
+fn recipe(target: &Target) -> Result<Recipe, Diagnostic> {
+    let variable = std::env::var("CC").ok().filter(|words| !words.trim().is_empty()).unwrap_or_else(|| "cc".into());
+    // As in make, CC may be a whole command such as `ccache gcc`, unless it names a file.
+    let mut words: Vec<&str> =
+        if Path::new(&variable).is_file() { vec![&variable] } else { variable.split_whitespace().collect() };
+    let missing = || {
+        let help = "install one (on Debian or Ubuntu: `apt install gcc`), or name yours in the CC variable";
+        Diagnostic::error(format!("the C compiler `{variable}` was not found or does not run"), help)
+    };
+    let command = which::which(words.remove(0)).map_err(|_| missing())?;
+    let name = Recipe::version_line(&command, &words).ok_or_else(missing)?;
+    words.extend(["-std=gnu11", "-O2", "-ffp-contract=fast", "-fPIC", "-shared"]);
+    if let Chip::Cpu(cpu) = target.chip {
+        words.extend(cpu.compiler_flags());
+    }
+    let flags = words.into_iter().map(String::from).collect();
+    Ok(Recipe { name, command, flags, flags_for: |_| Vec::new(), source_file: "kernel.c", extension: "so" })
+}
+
+#[derive(Default)]
+struct CpuRuntime {
+    allocations: HashMap<Address, Layout>,
+    kernels: HashMap<PathBuf, (CpuKernel, Library)>,
+}
+
+impl CpuRuntime {
+    fn load(&mut self, code: &Path) -> Result<CpuKernel, libloading::Error> {
+        if let Some((kernel, _)) = self.kernels.get(code) {
+            return Ok(*kernel);
+        }
+        // SAFETY: the object is one of our kernels, from the user's private cache, and stays loaded beside its symbol.
+        let (kernel, library) = unsafe {
+            let library = Library::new(code.as_os_str())?;
+            (*library.get::<CpuKernel>(b"tensile_main")?, library)
+        };
+        self.kernels.insert(code.into(), (kernel, library));
+        Ok(kernel)
+    }
+}
+
+// SAFETY, for each block below: the trait requires ranges inside live allocations.
+impl Runtime for CpuRuntime {
+    fn allocate(&mut self, bytes: u64) -> Result<Address, Fault> {
+        let layout = Layout::from_size_align(bytes.max(1) as usize, 4096).map_err(|_| Fault::OutOfMemory)?;
+        let memory = unsafe { std::alloc::alloc(layout) };
+        if memory.is_null() {
+            return Err(Fault::OutOfMemory);
+        }
+        os::prefer_large_pages(memory, layout.size());
+        self.allocations.insert(memory as Address, layout);
+        Ok(memory as Address)
+    }
+
+    fn free(&mut self, address: Address) {
+        if let Some(layout) = self.allocations.remove(&address) {
+            unsafe { std::alloc::dealloc(address as *mut u8, layout) };
+        }
+    }
+
+    fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<(), Fault> {
+        self.copy(to, bytes.as_ptr() as Address, bytes.len() as u64)
+    }
+
+    fn download(&mut self, from: Address, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.copy(bytes.as_mut_ptr() as Address, from, bytes.len() as u64)
+    }
+
+    fn copy(&mut self, to: Address, from: Address, bytes: u64) -> Result<(), Fault> {
+        unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, bytes as usize) };
+        Ok(())
+    }
+
+    fn fill(&mut self, to: Address, byte: u8, bytes: u64) -> Result<(), Fault> {
+        unsafe { std::ptr::write_bytes(to as *mut u8, byte, bytes as usize) };
+        Ok(())
+    }
+
+    fn workspace_bytes(&self, _launch: &Launch, _args: &Args) -> u64 {
+        0
+    }
+
+    fn time(&mut self, code: &Path, launch: &Launch, calls: &[Args], _timing: Timing) -> Result<f64, Fault> {
+        let kernel =
+            self.load(code).map_err(|error| Fault::Refused(format!("cannot load {}: {error}", code.display())))?;
+        let start = Instant::now();
+        for args in calls {
+            if unsafe { tensile_run(kernel, launch, args) } != 0 {
+                return Err(Fault::OutOfMemory);
+            }
+        }
+        Ok(start.elapsed().as_secs_f64() * 1e6 / calls.len() as f64)
+    }
+
+    fn unload_all(&mut self) {
+        self.kernels.clear();
+    }
+}
+
+impl Drop for CpuRuntime {
+    fn drop(&mut self) {
+        for address in self.allocations.keys().copied().collect::<Vec<_>>() {
+            self.free(address);
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! One runtime for CUDA and HIP, whose calls differ only in their names.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
+
+use super::args::{Driver, Functions, tensile_enqueue, tensile_workspace_bytes};
+use super::os::SharedLibrary;
+use super::{Address, Args, Fault, Runtime, Timing};
+use crate::solution::Launch;
+use crate::target::{Device, Platform};
+
+pub type Handle = *mut c_void;
+
+macro_rules! functions {
+    ($table:ident { $($field:ident: $cuda:literal, $hip:literal, ($($argument:ty),*);)* }) => {
+        struct $table {
+            $($field: unsafe extern "C" fn($($argument),*) -> c_int,)*
+        }
+
+        impl $table {
+            fn load(library: &SharedLibrary, platform: Platform) -> Result<Self, String> {
+                let is_cuda = platform == Platform::Cuda;
+                // SAFETY: the signatures are those of cuda.h and hip_runtime_api.h.
+                Ok(Self { $($field: unsafe { library.function(if is_cuda { $cuda } else { $hip }) }?,)* })
+            }
+        }
+    };
+}
+
+functions!(Api {
+    allocate: "cuMemAlloc_v2", "hipMalloc", (*mut Address, usize);
+    free: "cuMemFree_v2", "hipFree", (Address);
+    upload: "cuMemcpyHtoD_v2", "hipMemcpyHtoD", (Address, *const u8, usize);
+    download: "cuMemcpyDtoH_v2", "hipMemcpyDtoH", (*mut u8, Address, usize);
+    copy: "cuMemcpyDtoD_v2", "hipMemcpyDtoD", (Address, Address, usize);
+    fill: "cuMemsetD8_v2", "hipMemsetD8", (Address, u8, usize);
+    load_module: "cuModuleLoadData", "hipModuleLoadData", (*mut Handle, *const u8);
+    unload_module: "cuModuleUnload", "hipModuleUnload", (Handle);
+    get_function: "cuModuleGetFunction", "hipModuleGetFunction", (*mut Handle, Handle, *const c_char);
+    create_stream: "cuStreamCreate", "hipStreamCreateWithFlags", (*mut Handle, c_uint);
+    create_event: "cuEventCreate", "hipEventCreateWithFlags", (*mut Handle, c_uint);
+    record_event: "cuEventRecord", "hipEventRecord", (Handle, Handle);
+    await_event: "cuEventSynchronize", "hipEventSynchronize", (Handle);
+    elapsed: "cuEventElapsedTime", "hipEventElapsedTime", (*mut f32, Handle, Handle);
+});
+
+// HIP has graphs too, but their timing has not been tried on AMD hardware, so it launches plainly.
+functions!(CudaApi {
+    set_attribute: "cuFuncSetAttribute", "", (Handle, c_int, c_int);
+    begin_capture: "cuStreamBeginCapture_v2", "", (Handle, c_int);
+    end_capture: "cuStreamEndCapture", "", (Handle, *mut Handle);
+    instantiate: "cuGraphInstantiateWithFlags", "", (*mut Handle, Handle, u64);
+    launch_graph: "cuGraphLaunch", "", (Handle, Handle);
+    destroy_graph: "cuGraphDestroy", "", (Handle);
+    destroy_instance: "cuGraphExecDestroy", "", (Handle);
+});
+
+const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+const CAPTURE_MODE_RELAXED: c_int = 2;
+
+pub struct GpuRuntime {
+    api: Api,
+    cuda: Option<CudaApi>,
+    driver: Driver,
+    /// Turns the platform's error code into a fault.
+    fault: Box<dyn Fn(c_int) -> Fault>,
+    /// A blocking stream, so that it keeps in step with the copies and fills.
+    stream: Handle,
+    events: [Handle; 2],
+    modules: HashMap<PathBuf, Module>,
+    workspace: (Address, u64),
+}
+
+struct Module {
+    handle: Handle,
+    functions: Functions,
+    allowed_lds_bytes: c_int,
+    /// HIP may read the image for as long as the module is loaded.
+    _image: Vec<u8>,
+}
+
+// SAFETY, for each block below: handles come from the same library, and pointers are to live values of the right size.
+impl GpuRuntime {
+    /// The device must be current on this thread.
+    pub fn new(
+        library: &SharedLibrary,
+        device: &Device,
+        fault: impl Fn(c_int) -> Fault + 'static,
+    ) -> Result<Self, Fault> {
+        let platform = device.target.platform();
+        let is_cuda = platform == Platform::Cuda;
+        let driver = Driver {
+            launch: library.address(if is_cuda { "cuLaunchKernel" } else { "hipModuleLaunchKernel" }),
+            launch_extended: if is_cuda { library.address("cuLaunchKernelEx") } else { null() },
+            encode_tensor_map: if is_cuda { library.address("cuTensorMapEncodeTiled") } else { null() },
+            units: device.units as c_int,
+        };
+        let api = Api::load(library, platform).map_err(Fault::Lost)?;
+        let (mut stream, mut events) = (null_mut(), [null_mut(); 2]);
+        let statuses = unsafe {
+            [
+                (api.create_stream)(&mut stream, 0),
+                (api.create_event)(&mut events[0], 0),
+                (api.create_event)(&mut events[1], 0),
+            ]
+        };
+        let cuda = is_cuda.then(|| CudaApi::load(library, platform)).transpose().map_err(Fault::Lost)?;
+        let runtime = Self {
+            api,
+            cuda,
+            driver,
+            fault: Box::new(fault),
+            stream,
+            events,
+            modules: HashMap::new(),
+            workspace: (0, 0),
+        };
+        statuses.into_iter().try_for_each(|status| runtime.check(status))?;
+        Ok(runtime)
+    }
+
+    fn check(&self, status: c_int) -> Result<(), Fault> {
+        if status == 0 { Ok(()) } else { Err((self.fault)(status)) }
+    }
+
+    fn load(&self, code: &Path) -> Result<Module, Fault> {
+        let image =
+            std::fs::read(code).map_err(|error| Fault::Refused(format!("cannot read {}: {error}", code.display())))?;
+        let mut handle = null_mut();
+        self.check(unsafe { (self.api.load_module)(&mut handle, image.as_ptr()) })?;
+        let function = |name: &CStr| {
+            let mut function = null_mut();
+            self.check(unsafe { (self.api.get_function)(&mut function, handle, name.as_ptr()) }).map(|()| function)
+        };
+        let functions = Functions { main: function(c"tensile_main")?, reduce: function(c"tensile_reduce")? };
+        Ok(Module { handle, functions, allowed_lds_bytes: 0, _image: image })
+    }
+
+    fn functions(&mut self, code: &Path, launch: &Launch) -> Result<Functions, Fault> {
+        let mut module = self.modules.remove(code).map_or_else(|| self.load(code), Ok)?;
+        let mut status = 0;
+        if let Some(cuda) = self.cuda.as_ref().filter(|_| launch.dynamic_lds_bytes > module.allowed_lds_bytes) {
+            status = unsafe {
+                (cuda.set_attribute)(module.functions.main, MAX_DYNAMIC_SHARED_SIZE_BYTES, launch.dynamic_lds_bytes)
+            };
+            module.allowed_lds_bytes = if status == 0 { launch.dynamic_lds_bytes } else { 0 };
+        }
+        let functions = module.functions;
+        self.modules.insert(code.into(), module);
+        self.check(status).map(|()| functions)
+    }
+
+    fn reserve_workspace(&mut self, bytes: u64) -> Result<Address, Fault> {
+        if bytes > self.workspace.1 {
+            let (old, _) = std::mem::take(&mut self.workspace);
+            self.free(old);
+            self.workspace = (self.allocate(bytes)?, bytes);
+        }
+        Ok(self.workspace.0)
+    }
+
+    /// The microseconds that the work enqueued by `enqueue` takes.
+    fn between_events(&self, enqueue: &dyn Fn() -> Result<(), Fault>) -> Result<f64, Fault> {
+        let ([start, end], mut milliseconds) = (self.events, 0.0);
+        self.check(unsafe { (self.api.record_event)(start, self.stream) })?;
+        enqueue()?;
+        self.check(unsafe { (self.api.record_event)(end, self.stream) })?;
+        self.check(unsafe { (self.api.await_event)(end) })?;
+        self.check(unsafe { (self.api.elapsed)(&mut milliseconds, start, end) })?;
+        Ok(f64::from(milliseconds) * 1000.0)
+    }
+
+    fn replay(&self, cuda: &CudaApi, enqueue: &dyn Fn() -> Result<(), Fault>) -> Result<f64, Fault> {
+        let (mut graph, mut instance) = (null_mut(), null_mut());
+        self.check(unsafe { (cuda.begin_capture)(self.stream, CAPTURE_MODE_RELAXED) })?;
+        let enqueued = enqueue();
+        let captured = self.check(unsafe { (cuda.end_capture)(self.stream, &mut graph) });
+        enqueued.and(captured)?;
+        let status = unsafe { (cuda.instantiate)(&mut instance, graph, 0) };
+        unsafe { (cuda.destroy_graph)(graph) };
+        self.check(status)?;
+        // The first replay keeps the device busy while the timed one is on its way.
+        let launch = || self.check(unsafe { (cuda.launch_graph)(instance, self.stream) });
+        let time = launch().and_then(|()| self.between_events(&launch));
+        unsafe { (cuda.destroy_instance)(instance) };
+        time
+    }
+
+    /// The microseconds for the work that `enqueue` puts on the stream.
+    fn time_work(&self, timing: Timing, enqueue: &dyn Fn() -> Result<(), Fault>) -> Result<f64, Fault> {
+        match &self.cuda {
+            Some(cuda) if timing == Timing::Replayed => self.replay(cuda, enqueue),
+            _ => self.between_events(enqueue),
+        }
+    }
+}
+
+impl Runtime for GpuRuntime {
+    fn allocate(&mut self, bytes: u64) -> Result<Address, Fault> {
+        let mut address = 0;
+        self.check(unsafe { (self.api.allocate)(&mut address, bytes.max(1) as usize) }).map(|()| address)
+    }
+
+    fn free(&mut self, address: Address) {
+        if address != 0 {
+            unsafe { (self.api.free)(address) };
+        }
+    }
+
+    fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<(), Fault> {
+        self.check(unsafe { (self.api.upload)(to, bytes.as_ptr(), bytes.len()) })
+    }
+
+    fn download(&mut self, from: Address, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.check(unsafe { (self.api.download)(bytes.as_mut_ptr(), from, bytes.len()) })
+    }
+
+    fn copy(&mut self, to: Address, from: Address, bytes: u64) -> Result<(), Fault> {
+        self.check(unsafe { (self.api.copy)(to, from, bytes as usize) })
+    }
+
+    fn fill(&mut self, to: Address, byte: u8, bytes: u64) -> Result<(), Fault> {
+        self.check(unsafe { (self.api.fill)(to, byte, bytes as usize) })
+    }
+
+    fn workspace_bytes(&self, launch: &Launch, args: &Args) -> u64 {
+        tensile_workspace_bytes(&self.driver, launch, args) as u64
+    }
+
+    fn time(&mut self, code: &Path, launch: &Launch, calls: &[Args], timing: Timing) -> Result<f64, Fault> {
+        let functions = self.functions(code, launch)?;
+        let workspace = self.reserve_workspace(calls.first().map_or(0, |args| self.workspace_bytes(launch, args)))?;
+        let enqueue = |args: &Args| {
+            self.check(unsafe {
+                tensile_enqueue(&self.driver, launch, &functions, &Args { workspace, ..*args }, self.stream)
+            })
+        };
+        Ok(self.time_work(timing, &|| calls.iter().try_for_each(enqueue))? / calls.len() as f64)
+    }
+
+    fn unload_all(&mut self) {
+        for (_, module) in self.modules.drain() {
+            unsafe { (self.api.unload_module)(module.handle) };
+        }
+    }
+}

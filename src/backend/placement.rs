@@ -1,0 +1,107 @@
+//! Which devices are here, and which one `--target` means.
+
+use anyhow::Result;
+
+use super::Toolchain;
+use crate::diagnostic::Diagnostic;
+use crate::target::{Device, Platform, Target};
+
+/// A target, and the device that has it if one is present.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    pub target: Target,
+    pub device: Option<Device>,
+}
+
+/// What one platform offers on this machine.
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub platform: Platform,
+    /// Its devices, or why there are none and how to mend that.
+    pub devices: Result<Vec<Device>, Diagnostic>,
+    /// The compiler's name and version, or why there is none.
+    pub compiler: Result<String, Diagnostic>,
+}
+
+const BEST_FIRST: [Platform; 3] = [Platform::Hip, Platform::Cuda, Platform::Cpu];
+
+/// Looks at every platform. It loads GPU drivers, which can take a second.
+pub fn survey() -> Vec<Survey> {
+    let look = |platform: Platform| {
+        let devices = devices(platform);
+        let target = devices.as_ref().ok().and_then(|devices| devices.first()).map(|device| device.target.clone());
+        let target = target.or_else(|| typical(platform)).ok_or_else(|| unknown_target(""));
+        let compiler = target.and_then(|target| Toolchain::find(&target)).map(|toolchain| toolchain.name().to_owned());
+        Survey { platform, devices, compiler }
+    };
+    BEST_FIRST.into_iter().map(look).collect()
+}
+
+/// Resolves `--target`: `cpu`, `cuda`, `hip`, an architecture, or with `None` the best device present. `index` picks
+/// among the platform's devices; without it a discrete GPU comes before an integrated one.
+pub fn place(name: Option<&str>, index: Option<u32>) -> Result<Placement> {
+    let candidates = match name.map(str::to_ascii_lowercase).as_deref() {
+        None => best_platform()?,
+        Some("cpu") => devices(Platform::Cpu)?,
+        Some("cuda") => devices(Platform::Cuda)?,
+        Some("hip") => devices(Platform::Hip)?,
+        Some(name) => {
+            let target = Target::named(name).ok_or_else(|| unknown_target(name))?;
+            let mut present = devices(target.platform()).unwrap_or_default();
+            present.retain(|device| device.target.name == target.name);
+            if present.is_empty() {
+                return Ok(Placement { target, device: None });
+            }
+            present
+        }
+    };
+    let device = choose(candidates, index)?;
+    Ok(Placement { target: device.target.clone(), device: Some(device) })
+}
+
+impl Placement {
+    /// As `place`, for work that needs no device: `cuda` or `hip` without one mean a common chip of that platform.
+    pub fn for_checking(name: Option<&str>) -> Result<Self> {
+        let platform = match name.map(str::to_ascii_lowercase).as_deref() {
+            Some("cuda") => Some(Platform::Cuda),
+            Some("hip") => Some(Platform::Hip),
+            _ => None,
+        };
+        place(name, None).or_else(|error| Ok(Self { target: platform.and_then(typical).ok_or(error)?, device: None }))
+    }
+}
+
+fn devices(platform: Platform) -> Result<Vec<Device>, Diagnostic> {
+    (super::of(platform).devices)()
+}
+
+/// The devices of the first platform that has a discrete GPU, else an integrated one, else the CPU.
+fn best_platform() -> Result<Vec<Device>, Diagnostic> {
+    let gpus = [Platform::Hip, Platform::Cuda].into_iter().filter_map(|platform| devices(platform).ok());
+    gpus.min_by_key(|devices| devices.iter().all(|device| device.integrated)).map_or_else(|| devices(Platform::Cpu), Ok)
+}
+
+fn choose(devices: Vec<Device>, index: Option<u32>) -> Result<Device, Diagnostic> {
+    let present: Vec<String> = devices.iter().map(|device| format!("{} ({})", device.index, device.name)).collect();
+    // Configs name a GPU by number, and the CPU must run them all the same.
+    let wanted =
+        |device: &Device| device.target.platform() == Platform::Cpu || index.is_none_or(|index| index == device.index);
+    devices.into_iter().filter(wanted).min_by_key(|device| device.integrated).ok_or_else(|| {
+        let help = format!("pass --device with one of: {}", present.join(", "));
+        Diagnostic::error(format!("there is no device {} for this target", index.unwrap_or(0)), help)
+    })
+}
+
+fn typical(platform: Platform) -> Option<Target> {
+    Target::named(match platform {
+        Platform::Cpu => "cpu",
+        Platform::Cuda => "sm_90",
+        Platform::Hip => "gfx1100",
+    })
+}
+
+fn unknown_target(name: &str) -> Diagnostic {
+    let help =
+        "use cpu, cuda, hip, or an architecture such as gfx1103 or sm_90; `tensile doctor` lists the devices here";
+    Diagnostic::error(format!("there is no target `{name}`"), help)
+}

@@ -1,0 +1,200 @@
+//! Compiling a kernel's source with the target's own compiler, through the cache.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use wait_timeout::ChildExt;
+
+use super::cache::Cache;
+use super::os;
+use crate::diagnostic::Diagnostic;
+use crate::disk;
+use crate::solution::Resources;
+use crate::target::Target;
+
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    pub recipe: Recipe,
+    target: Target,
+    cache: Cache,
+}
+
+/// How to call a compiler: `command flags… flags_for(source)… source_file -o kernel.<extension>`, in an empty folder.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    /// With its version. It stands for the command in the cache's key.
+    pub name: String,
+    pub command: PathBuf,
+    pub flags: Vec<String>,
+    /// Flags that depend on the source's constants.
+    pub flags_for: fn(&str) -> Vec<String>,
+    pub source_file: &'static str,
+    pub extension: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Built {
+    /// In the cache.
+    pub path: PathBuf,
+    pub resources: Option<Resources>,
+    pub cached: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum BuildError {
+    /// The compiler refused this source, crashed on it or hung; with its output.
+    Source(String),
+    /// Nothing can be compiled: the compiler or the disk is gone.
+    Machine(Diagnostic),
+}
+
+impl Toolchain {
+    pub fn find(target: &Target) -> Result<Self, Diagnostic> {
+        static FOUND: LazyLock<Mutex<HashMap<Target, Toolchain>>> = LazyLock::new(Mutex::default);
+        let mut found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(toolchain) = found.get(target) {
+            return Ok(toolchain.clone());
+        }
+        let toolchain = Self {
+            recipe: (super::of(target.platform()).recipe)(target)?,
+            target: target.clone(),
+            cache: Cache::open()?,
+        };
+        found.insert(target.clone(), toolchain.clone());
+        Ok(toolchain)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.recipe.name
+    }
+
+    /// Stands for the code that a source compiles to.
+    pub fn key(&self, source: &str) -> blake3::Hash {
+        let mut hasher = blake3::Hasher::new();
+        for part in [self.name(), source].into_iter().chain(self.recipe.flags.iter().map(String::as_str)) {
+            hasher.update(part.as_bytes()).update(&[0]);
+        }
+        hasher.finalize()
+    }
+
+    pub fn is_cached(&self, source: &str) -> bool {
+        self.cache.folder().join(self.entry(source)).exists()
+    }
+
+    pub fn build(&self, source: &str) -> Result<Built, BuildError> {
+        self.build_unless(source, &AtomicBool::new(false))
+    }
+
+    /// Builds on every core, and returns the results in order.
+    pub fn build_all(&self, sources: &[String]) -> Vec<Result<Built, BuildError>> {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            positions.map_while(|position| Some((position, self.build(sources.get(position)?)))).collect::<Vec<_>>()
+        };
+        let mut results: Vec<_> = std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                (0..std::thread::available_parallelism().map_or(1, usize::from)).map(|_| scope.spawn(work)).collect();
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        });
+        results.sort_by_key(|result| result.0);
+        results.into_iter().map(|result| result.1).collect()
+    }
+
+    /// Gives up, and ends the compiler, soon after `cancelled` is set.
+    pub fn build_unless(&self, source: &str, cancelled: &AtomicBool) -> Result<Built, BuildError> {
+        let entry = self.entry(source);
+        let stored = self.cache.read(&entry);
+        let cached = stored.is_some();
+        let code = stored.map_or_else(|| self.compile(source, cancelled), Ok)?;
+        if !cached {
+            self.cache.write(&entry, &code).map_err(|error| BuildError::Machine(Diagnostic::from_error(&error)))?;
+        }
+        let resources = (super::of(self.target.platform()).resources)(&code, &self.target);
+        Ok(Built { path: self.cache.folder().join(entry), resources, cached })
+    }
+
+    fn entry(&self, source: &str) -> String {
+        format!("{}.{}", &self.key(source).to_hex()[..32], self.recipe.extension)
+    }
+
+    fn compile(&self, source: &str, cancelled: &AtomicBool) -> Result<Vec<u8>, BuildError> {
+        let Recipe { command: program, flags, flags_for, source_file, extension, .. } = &self.recipe;
+        let unwritable = |error| BuildError::Machine(disk::failure("write in", self.cache.folder(), &error));
+        let folder = tempfile::Builder::new().prefix(".build").tempdir_in(self.cache.folder()).map_err(unwritable)?;
+        let (output, log) = (format!("kernel.{extension}"), folder.path().join("log"));
+        std::fs::write(folder.path().join(source_file), source).map_err(unwritable)?;
+        let log_file = File::create(&log).map_err(unwritable)?;
+        let mut command = Command::new(program);
+        command.args(flags).args(flags_for(source)).args([source_file, "-o", &output]).current_dir(folder.path());
+        command.stdin(Stdio::null()).stdout(log_file.try_clone().map_err(unwritable)?).stderr(log_file);
+        let mut child = os::adopt(&mut command).spawn().map_err(|error| {
+            let message = format!("cannot start the compiler {}: {error}", program.display());
+            BuildError::Machine(Diagnostic::error(
+                message,
+                "put it back or install another; `tensile doctor` shows what is found",
+            ))
+        })?;
+
+        let (start, limit) = (Instant::now(), time_limit());
+        let status = loop {
+            match child.wait_timeout(Duration::from_millis(100)) {
+                Ok(Some(status)) => break status,
+                Ok(None) if start.elapsed() < limit && !cancelled.load(Ordering::Relaxed) => {}
+                _ => {
+                    os::end(&mut child);
+                    let seconds = limit.as_secs_f64();
+                    return Err(BuildError::Source(format!(
+                        "the compiler did not finish in {seconds} s (TENSILE_COMPILE_TIMEOUT)"
+                    )));
+                }
+            }
+        };
+        let code = std::fs::read(folder.path().join(output)).ok().filter(|_| status.success());
+        code.ok_or_else(|| BuildError::Source(format!("{}\nthe compiler ended with {status}", excerpt(&log))))
+    }
+}
+
+impl Recipe {
+    /// The first line that a compiler prints for `--version`, or `None` if it does not run.
+    pub fn version_line(command: &Path, arguments: &[&str]) -> Option<String> {
+        let mut probe = Command::new(command);
+        probe.args(arguments).arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = os::adopt(&mut probe).spawn().ok()?;
+        let status = child.wait_timeout(time_limit().min(Duration::from_secs(30)));
+        os::end(&mut child);
+        status.ok()?.filter(std::process::ExitStatus::success)?;
+        let text = std::io::read_to_string(child.stdout.take()?).ok()?;
+        Some(text.lines().next().unwrap_or_default().trim().to_owned())
+    }
+}
+
+impl From<BuildError> for Diagnostic {
+    fn from(error: BuildError) -> Self {
+        match error {
+            BuildError::Machine(diagnostic) => diagnostic,
+            BuildError::Source(log) => Self::error(
+                format!("a kernel did not compile:\n{log}"),
+                "check the compiler with `tensile doctor --self-test`",
+            ),
+        }
+    }
+}
+
+fn time_limit() -> Duration {
+    let chosen = std::env::var("TENSILE_COMPILE_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
+    Duration::from_secs(chosen.unwrap_or(180))
+}
+
+/// The start of a log, where a compiler's first error is.
+fn excerpt(log: &Path) -> String {
+    disk::read_text(log).unwrap_or_default().lines().take(40).collect::<Vec<_>>().join("\n")
+}

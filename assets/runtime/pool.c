@@ -1,7 +1,301 @@
+/* One team of threads for the process. The caller works too, and takes over the tasks of a thread that is slow to
+ * wake, so a busy machine costs speed but never a stall. A caller that finds the team taken works alone. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 #include "pool.h"
 
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MAX_THREADS = 256, CACHE_LINE = 128, HUGE_PAGE = 2 << 20 };
+
+/* A waiting thread spins, then offers its core to others, then sleeps. */
+enum { SPIN_NANOSECONDS = 30000, YIELD_NANOSECONDS = 1000000 };
+
+enum state { IDLE, POSTED, RUNNING, STOPPING };
+
+struct buffer {
+    void *memory;
+    size_t bytes;
+};
+
+/* A seat in the team. The first is the caller's, and has no thread of its own. */
+struct member {
+    _Alignas(CACHE_LINE) atomic_int state;
+    atomic_int sleepers;
+    tensile_job job;
+    /* The tasks that are left of this member's share. */
+    _Alignas(CACHE_LINE) _Atomic tensile_index next;
+    tensile_index end;
+    _Alignas(CACHE_LINE) struct buffer scratch;
+    pthread_t thread;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+};
+
+/* The memory of one call. It is kept for later calls, so there are as many as there were calls at once. */
+struct caller {
+    tensile_pool pool;
+    struct buffer scratch, shared;
+    atomic_flag taken;
+    struct caller *older;
+};
+
+static struct member team[MAX_THREADS];
+static atomic_flag team_taken = ATOMIC_FLAG_INIT;
+static int team_started = 1;
+static struct caller *_Atomic callers;
+static int thread_count;
+
+static struct caller *take_caller(void);
+
 int tensile_run(tensile_cpu_kernel kernel, const tensile_launch *launch, const tensile_args *args) {
-    return kernel(args, launch, 0);
+    struct caller *caller = take_caller();
+    if (!caller) return 1;
+    int status = kernel(args, launch, &caller->pool);
+    atomic_flag_clear_explicit(&caller->taken, memory_order_release);
+    return status;
 }
 
-int tensile_threads(void) { return 1; }
+/* Packed panels are sized to fill a cache, which they do evenly only if they are contiguous in physical memory. */
+static void *reserve(struct buffer *buffer, size_t bytes) {
+    if (buffer->memory && bytes <= buffer->bytes) return buffer->memory;
+    free(buffer->memory);
+    buffer->bytes = (bytes / HUGE_PAGE + 1) * HUGE_PAGE;
+    buffer->memory = aligned_alloc(HUGE_PAGE, buffer->bytes);
+#ifdef MADV_HUGEPAGE
+    if (buffer->memory) madvise(buffer->memory, buffer->bytes, MADV_HUGEPAGE);
+#endif
+    return buffer->memory;
+}
+
+static long long nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void wait_while(struct member *member, int state) {
+    for (long long start = 0, waited = 0; waited < YIELD_NANOSECONDS;) {
+        for (int spin = 0; spin < 64; spin++) {
+            if (atomic_load_explicit(&member->state, memory_order_acquire) != state) return;
+            relax();
+        }
+        long long now = nanoseconds();
+        if (!start) start = now;
+        waited = now - start;
+        if (waited > SPIN_NANOSECONDS) sched_yield();
+    }
+    pthread_mutex_lock(&member->mutex);
+    member->sleepers++;
+    while (member->state == state) pthread_cond_wait(&member->changed, &member->mutex);
+    member->sleepers--;
+    pthread_mutex_unlock(&member->mutex);
+}
+
+static void announce(struct member *member, int state) {
+    member->state = state;
+    if (!member->sleepers) return;
+    /* A sleeper holds the mutex from its last look at the state until it waits. */
+    pthread_mutex_lock(&member->mutex);
+    pthread_mutex_unlock(&member->mutex);
+    pthread_cond_broadcast(&member->changed);
+}
+
+/* Does a member's own share of the tasks, then what is left of the others'. */
+static void work(const tensile_job *job, int seat, void *scratch) {
+    for (int turn = 0; turn < job->threads; turn++) {
+        struct member *owner = &team[(seat + turn) % job->threads];
+        while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
+            tensile_index number = atomic_fetch_add_explicit(&owner->next, 1, memory_order_relaxed);
+            if (number < owner->end) job->task(job->context, number, scratch);
+        }
+    }
+}
+
+static void *serve(void *seat) {
+    struct member *member = seat;
+    for (;;) {
+        wait_while(member, IDLE);
+        int state = POSTED;
+        if (atomic_compare_exchange_strong(&member->state, &state, RUNNING)) {
+            work(&member->job, (int)(member - team), member->scratch.memory);
+            announce(member, IDLE);
+        } else if (state == STOPPING) {
+            return NULL;
+        }
+    }
+}
+
+/* Signals are blocked in our threads, since the program expects them in its own. */
+static int start(struct member *member) {
+    member->state = IDLE;
+    member->sleepers = 0;
+    pthread_mutex_init(&member->mutex, NULL);
+    pthread_cond_init(&member->changed, NULL);
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int failed = pthread_create(&member->thread, NULL, serve, member);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return !failed;
+}
+
+/* Runs the tasks from `first` on, with as many members as can get a thread and memory. */
+static void run_on_team(tensile_job job, tensile_index first, void *scratch) {
+    while (team_started < job.threads && start(&team[team_started])) team_started++;
+    int ready = 1;
+    while (ready < job.threads && ready < team_started && reserve(&team[ready].scratch, job.scratch_bytes)) ready++;
+    job.threads = ready;
+    for (int seat = 0; seat < ready; seat++) {
+        atomic_store_explicit(&team[seat].next, first + (job.tasks - first) * seat / ready, memory_order_relaxed);
+        team[seat].end = first + (job.tasks - first) * (seat + 1) / ready;
+    }
+    for (int seat = 1; seat < ready; seat++) team[seat].job = job;
+    for (int seat = 1; seat < ready; seat++) announce(&team[seat], POSTED);
+    work(&job, 0, scratch);
+    for (int seat = 1; seat < ready; seat++) {
+        int state = POSTED;
+        int withdrawn = team[seat].state == POSTED && atomic_compare_exchange_strong(&team[seat].state, &state, IDLE);
+        if (!withdrawn) wait_while(&team[seat], RUNNING);
+    }
+}
+
+static int run(tensile_pool *pool, const tensile_job *wanted) {
+    tensile_job job = *wanted;
+    void *scratch = reserve(&((struct caller *)pool)->scratch, job.scratch_bytes);
+    if (!scratch) return 1;
+    if (job.threads > pool->threads) job.threads = pool->threads;
+    for (tensile_index number = 0; number < job.tasks; number++) {
+        if (job.threads > job.tasks - number) job.threads = (int)(job.tasks - number);
+        if (job.threads > 1 && !atomic_flag_test_and_set_explicit(&team_taken, memory_order_acquire)) {
+            run_on_team(job, number, scratch);
+            atomic_flag_clear_explicit(&team_taken, memory_order_release);
+            break;
+        }
+        job.task(job.context, number, scratch);
+    }
+    return 0;
+}
+
+static void *shared(tensile_pool *pool, tensile_index bytes) {
+    return reserve(&((struct caller *)pool)->shared, bytes);
+}
+
+static struct caller *take_caller(void) {
+    for (struct caller *caller = callers; caller; caller = caller->older) {
+        if (!atomic_flag_test_and_set_explicit(&caller->taken, memory_order_acquire)) return caller;
+    }
+    struct caller *caller = calloc(1, sizeof *caller);
+    if (!caller) return NULL;
+    caller->pool = (tensile_pool){tensile_threads(), run, shared};
+    atomic_flag_test_and_set(&caller->taken);
+    caller->older = callers;
+    while (!atomic_compare_exchange_weak(&callers, &caller->older, caller)) {}
+    return caller;
+}
+
+/* The child has none of the threads. If one of them was in a call, its buffers may be half replaced. */
+static void after_fork(void) {
+    if (atomic_flag_test_and_set(&team_taken)) memset(team, 0, sizeof team);
+    team_started = 1;
+    atomic_flag_clear(&team_taken);
+}
+
+/* At exit other threads may still be in a call, so whatever is taken is left alone. */
+__attribute__((destructor)) static void shut_down(void) {
+    int team_is_ours = !atomic_flag_test_and_set(&team_taken);
+    for (int seat = 1; team_is_ours && seat < thread_count; seat++) {
+        if (seat < team_started) {
+            announce(&team[seat], STOPPING);
+            pthread_join(team[seat].thread, NULL);
+        }
+        free(team[seat].scratch.memory);
+    }
+    for (struct caller *caller = atomic_exchange(&callers, NULL), *older; caller; caller = older) {
+        older = caller->older;
+        if (atomic_flag_test_and_set(&caller->taken)) return;
+        free(caller->scratch.memory);
+        free(caller->shared.memory);
+        free(caller);
+    }
+}
+
+/* Reads up to two numbers from a file of a control group, and returns how many there were. */
+static int read_numbers(const char *mount, const char *group, const char *name, long *first, long *second) {
+    char path[1200];
+    snprintf(path, sizeof path, "%s%s/%s", mount, group, name);
+    FILE *file = fopen(path, "re");
+    if (!file) return 0;
+    int count = fscanf(file, "%ld %ld", first, second);
+    fclose(file);
+    return count;
+}
+
+/* The tightest CPU quota of a control group and those above it, in either version of the file system. */
+static long within_quota(long cores, char *group) {
+    for (;;) {
+        long quota = 0, period = 0, unused;
+        if (read_numbers("/sys/fs/cgroup", group, "cpu.max", &quota, &period) != 2) {
+            read_numbers("/sys/fs/cgroup/cpu", group, "cpu.cfs_quota_us", &quota, &unused);
+            read_numbers("/sys/fs/cgroup/cpu", group, "cpu.cfs_period_us", &period, &unused);
+        }
+        if (quota > 0 && period > 0 && (quota + period - 1) / period < cores) cores = (quota + period - 1) / period;
+        char *slash = strrchr(group, '/');
+        if (!slash) return cores;
+        *slash = '\0';
+    }
+}
+
+static long usable_cores(void) {
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+#endif
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+    if (!groups) return cores;
+    for (char line[1024]; fgets(line, sizeof line, groups);) {
+        line[strcspn(line, "\n")] = '\0';
+        char *group = strchr(line, '/');
+        if (group && (strstr(line, "::") || strstr(line, ":cpu:") || strstr(line, ":cpu,") || strstr(line, ",cpu:"))) {
+            cores = within_quota(cores, group);
+        }
+    }
+    fclose(groups);
+    return cores;
+}
+
+static void set_up(void) {
+    const char *asked = getenv("TENSILE_NUM_THREADS");
+    long count = asked ? strtol(asked, NULL, 10) : 0;
+    if (count < 1) count = usable_cores();
+    thread_count = count < 1 ? 1 : count > MAX_THREADS ? MAX_THREADS : (int)count;
+    pthread_atfork(NULL, NULL, after_fork);
+}
+
+int tensile_threads(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    return thread_count;
+}

@@ -8,6 +8,26 @@
 
 typedef struct tensile_pool tensile_pool;
 
+/* Work that falls into independent tasks. Neighbouring tasks tend to run on the same thread, but any thread may run
+ * any of them, and one thread may run them all: a task must never wait for another. */
+typedef struct {
+    void (*task)(const void *context, tensile_index number, void *scratch);
+    const void *context;
+    tensile_index tasks;
+    /* How much memory each thread gets for itself, aligned to a cache line. */
+    tensile_index scratch_bytes;
+    int threads;
+} tensile_job;
+
+/* All that a kernel knows of the pool, so that its object needs no symbol of ours. */
+struct tensile_pool {
+    int threads;
+    /* Returns when every task is done, which makes it the barrier between phases. Non-zero means out of memory. */
+    int (*run)(tensile_pool *pool, const tensile_job *job);
+    /* Memory that all tasks may use until the kernel returns or asks again, or null. */
+    void *(*shared)(tensile_pool *pool, tensile_index bytes);
+};
+
 /* A CPU kernel. Returns 0, or non-zero if it could not get its scratch memory. */
 typedef int (*tensile_cpu_kernel)(const tensile_args *args, const tensile_launch *launch, tensile_pool *pool);
 

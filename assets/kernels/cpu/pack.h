@@ -1,0 +1,94 @@
+/* Copies pieces of A and B into panels that the register tile reads in order, with zeros past the edges. */
+
+/* The distance between the columns of a packed B. The extra line keeps them from falling on the same cache sets. */
+INLINE extent column_pitch(extent depth) { return round_up(depth, DEPTH_UNIT) + LINE; }
+
+INLINE void clear(real *to, extent count) { __builtin_memset(to, 0, count * REAL_BYTES); }
+
+/* Copies panels whose source has the free index fastest. A few lines are read side by side, each from end to end. */
+INLINE void pack_across(real *to, extent pitch, const int width, const real *from, extent leading, extent count,
+                        extent depth) {
+    for (extent first = 0; first < depth; first += 8) {
+        extent last = least(first + 8, depth), done = 0;
+        real *panel = to;
+        for (; done + width <= count; done += width, panel += width * pitch) {
+            for (extent l = first; l < last; l++) {
+                const real *line = from + done + l * leading;
+                UNROLLED for (int i = 0; i + LANES <= width; i += LANES) store(panel + l * width + i, load(line + i));
+                const int copied = width / LANES * LANES;
+                __builtin_memcpy(panel + l * width + copied, line + copied, (width - copied) * REAL_BYTES);
+            }
+        }
+        /* The last vector may reach into the next line, which is written after it, or into the slack of the pitch. */
+        for (extent l = first; done < count && l < last; l++) {
+            UNROLLED for (int i = 0; i < width; i += LANES) {
+                int left = (int)least(most(count - done - i, 0), LANES);
+                store(panel + l * width + i, left ? load_first(from + done + l * leading + i, left) : (vector){0});
+            }
+        }
+    }
+}
+
+/* Panel p of A starts at p * TILE_ROWS * column_pitch(depth), and has TILE_ROWS values for each K. */
+OUTLINED void pack_a(real *to, const struct block *block, struct range rows, struct range depth) {
+    const extent pitch = column_pitch(depth.length), lda = block->args->lda;
+    if (PLAIN_INPUT && !TRANSPOSE_A) {
+        const real *from = (const real *)block->a + rows.start + depth.start * lda;
+        pack_across(to, pitch, TILE_ROWS, from, lda, rows.length, depth.length);
+        return;
+    }
+    for (extent i = 0; i < rows.length; i += LANES) {
+        real *strip = to + i / TILE_ROWS * TILE_ROWS * pitch + i % TILE_ROWS;
+        extent count = least(rows.length - i, LANES), l = 0;
+        if (PLAIN_INPUT && count == LANES) {
+            const real *from = (const real *)block->a + (rows.start + i) * lda + depth.start;
+            for (; l + GROUP <= depth.length; l += GROUP) transpose(strip + l * TILE_ROWS, TILE_ROWS, from + l, lda);
+        }
+        for (; l < depth.length; l += DEPTH_PARTS) {
+            real *line = strip + l * TILE_ROWS;
+            UNROLLED for (int part = 0; part < DEPTH_PARTS; part++) store(line + part * TILE_ROWS, (vector){0});
+            extent first = (rows.start + i) / ROW_PARTS, along = (depth.start + l) / DEPTH_PARTS;
+            for (extent row = 0; row < count; row += ROW_PARTS) {
+                real parts[DEPTH_PARTS];
+                read_element(0, block->args, block->a, first++, along, parts);
+#if IS_COMPLEX
+                line[row] = line[TILE_ROWS + row + 1] = parts[0];
+                line[row + 1] = parts[1];
+                line[TILE_ROWS + row] = -parts[1];
+#else
+                UNROLLED for (int part = 0; part < DEPTH_PARTS; part++) line[part * TILE_ROWS + row] = parts[part];
+#endif
+            }
+        }
+    }
+}
+
+/* Panel p of B starts at p * TILE_COLUMNS * column_pitch(depth). It keeps B's own order, so packing never transposes. */
+OUTLINED void pack_b(real *to, const struct block *block, struct range columns, struct range depth) {
+    const extent pitch = column_pitch(depth.length), ldb = block->args->ldb;
+    if (PLAIN_INPUT && TRANSPOSE_B) {
+        const real *from = (const real *)block->b + columns.start + depth.start * ldb;
+        pack_across(to, pitch, TILE_COLUMNS, from, ldb, columns.length, depth.length);
+        return;
+    }
+    clear(to + columns.length / TILE_COLUMNS * TILE_COLUMNS * pitch, columns.length % TILE_COLUMNS ? TILE_COLUMNS * pitch : 0);
+    for (extent j = 0; j < columns.length; j++) {
+        real *line = TRANSPOSE_B ? to + j / TILE_COLUMNS * TILE_COLUMNS * pitch + j % TILE_COLUMNS : to + j * pitch;
+        extent l = 0;
+        if (PLAIN_INPUT) {
+            const real *from = (const real *)block->b + (columns.start + j) * ldb + depth.start;
+            for (; l + LANES <= depth.length; l += LANES) store(line + l, load(from + l));
+        }
+        for (; l < depth.length; l += DEPTH_PARTS) {
+            real parts[DEPTH_PARTS];
+            read_element(1, block->args, block->b, columns.start + j, (depth.start + l) / DEPTH_PARTS, parts);
+            UNROLLED for (int part = 0; part < DEPTH_PARTS; part++) {
+                line[(l + part) * (TRANSPOSE_B ? TILE_COLUMNS : 1)] = parts[part];
+            }
+        }
+    }
+}
+
+INLINE struct panel packed_b(const real *start, extent depth) {
+    return (struct panel){start, TRANSPOSE_B ? TILE_COLUMNS : column_pitch(depth)};
+}

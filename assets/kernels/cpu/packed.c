@@ -6,12 +6,12 @@ static extent scratch_reals(struct shape cache) { return (cache.rows + cache.col
 
 /* In place, A costs a cache line and maybe a page for each step of K, which only a small A or a single use excuses. */
 INLINE int packs_a(const struct block *block) {
-    if (!PLAIN_INPUT || TRANSPOSE_A || PACK_A >= 0) return !PLAIN_INPUT || TRANSPOSE_A || PACK_A;
+    if (!PLAIN_INPUT || TRANSPOSE_A || PACK_A >= 0) return !PLAIN_INPUT || TRANSPOSE_A || PACK_A > 0;
     return block->args->lda * block->depth.length * REAL_BYTES > 32768;
 }
 
 INLINE int packs_b(const struct block *block, struct shape cache) {
-    if (!PLAIN_INPUT || PACK_B >= 0) return !PLAIN_INPUT || PACK_B;
+    if (!PLAIN_INPUT || PACK_B >= 0) return !PLAIN_INPUT || PACK_B > 0;
     if (TRANSPOSE_B) return block->args->ldb * block->depth.length * REAL_BYTES > 32768;
     return block->rows.length > 2 * cache.rows;
 }

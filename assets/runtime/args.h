@@ -53,6 +53,8 @@ typedef struct {
 #define INSIDE_PAD(table, extent, depth, free, l) \
     ((unsigned long long)((table)[free] + (table)[(extent) + (l)]) < (unsigned long long)(table)[(extent) + (depth)])
 
+enum { TENSILE_REDUCE_THREADS = 256 };
+
 /* How a compiled kernel is started. Kernels that differ only here share one code object. */
 typedef struct {
     int tile_m, tile_n, depth;

@@ -2,7 +2,8 @@
 
 #include <stdint.h>
 
-enum { REDUCE_THREADS = 256, MAX_GROUPS = 0x7fffffff };
+/* HIP counts the threads of a grid in 32 bits. Work-groups loop over any further tiles. */
+enum { MAX_GROUPS = 1 << 21 };
 
 static tensile_index divide_up(tensile_index a, tensile_index b) { return (a + b - 1) / b; }
 
@@ -47,6 +48,6 @@ int tensile_enqueue(const tensile_driver *driver, const tensile_launch *launch, 
     int status = driver->launch(functions->main, (unsigned)groups, 1, 1, (unsigned)launch->threads, 1, 1,
                                 (unsigned)launch->dynamic_lds_bytes, stream, parameters, NULL);
     if (status != 0 || filled.split == 1) return status;
-    groups = divide_up(args->m * args->n * args->batch, REDUCE_THREADS);
-    return driver->launch(functions->reduce, (unsigned)groups, 1, 1, REDUCE_THREADS, 1, 1, 0, stream, parameters, NULL);
+    groups = divide_up(args->m * args->n * args->batch, TENSILE_REDUCE_THREADS);
+    return driver->launch(functions->reduce, (unsigned)groups, 1, 1, TENSILE_REDUCE_THREADS, 1, 1, 0, stream, parameters, NULL);
 }

@@ -1,0 +1,157 @@
+// Turns a tile's sums into D, or into partial sums in the workspace when K is split.
+//
+// A family hands its sums over in a struct. A thread holds RUNS runs, each of RUN neighbouring rows of one column:
+//     static constexpr int RUNS, RUN;     RUN is a power of two, and runs start at multiples of it
+//     static constexpr int SLICES;        how many threads hold a part of the same sum
+//     int row(int run), column(int run), slice();     counted from the tile's corner
+//     accumulator value(int run, int index);
+
+// Where a tile's results go: D or its part of the workspace.
+template <class T> struct destination {
+    T *d;
+    const T *c;
+    tensile_index ldd, ldc;
+    accumulator alpha, beta;
+    // With GATHER, the offsets of the tile's rows and columns in C; those of D follow at a fixed distance.
+    const tensile_index *rows, *columns;
+    tensile_index tables_apart;
+    unsigned seed;
+
+    DEVICE bool reads_c() const { return !is_zero(beta); }
+    DEVICE const T *in_c(int row, int column) const {
+        return c + (GATHER && rows ? rows[row] + columns[column] : row + column * ldc);
+    }
+    DEVICE T *in_d(int row, int column) const {
+        return d + (GATHER && rows ? rows[tables_apart + row] + columns[tables_apart + column] : row + column * ldd);
+    }
+    DEVICE accumulator scaled(T old) const { return multiply_add(beta, widen(old), accumulator{}); }
+    DEVICE T result(accumulator sum, accumulator scaled_c, int row, int column) const {
+        T made;
+        narrow(made, multiply_add(alpha, sum, scaled_c), seed + row + column * 65599u);
+        return made;
+    }
+};
+
+DEVICE destination<element_d> final_destination(const tensile_args &args, tensile_index row, tensile_index column,
+                                                unsigned batch) {
+    destination<element_d> to = {nullptr, nullptr, args.ldd, args.ldc, scalar_value(args.alpha), scalar_value(args.beta)};
+    to.d = matrix_of<element_d>(args.d, batch, args.stride_d, args.offset_d, TABLE_D_BATCH(args));
+    if (!POINTER_ARRAYS || to.reads_c())
+        to.c = matrix_of<const element_d>(args.c, batch, args.stride_c, args.offset_c, TABLE_C_BATCH(args));
+    if (GATHER) {
+        to.rows = TABLE_C_M(args) + row;
+        to.columns = TABLE_C_N(args) + column;
+        to.tables_apart = TABLE_D_M(args) - TABLE_C_M(args);
+    } else {
+        to.d += row + column * args.ldd;
+        to.c += row + column * args.ldc;
+    }
+    to.seed = (unsigned)row + (unsigned)column * 65599u + batch * 0x1000193u;
+    return to;
+}
+
+// The workspace holds args.split packed copies of the whole batch.
+DEVICE destination<accumulator> partial_destination(const tensile_args &args, const tile &at) {
+    tensile_index column = (at.part * args.batch + at.batch) * args.n + at.column;
+    return {(accumulator *)args.workspace + column * args.m + at.row, nullptr, args.m, args.m, accumulator{1}};
+}
+
+// Whether every run is wholly inside or outside D, and can move in one instruction.
+template <class Sums, class T> DEVICE bool takes_runs(const destination<T> &to, const tile &at) {
+    typedef global_vector<T, Sums::RUN> run;
+    return !GATHER && Sums::SLICES == 1 && at.rows % Sums::RUN == 0 && lines_are_aligned<run>(to.d, to.ldd) &&
+           (!to.reads_c() || lines_are_aligned<run>(to.c, to.ldc));
+}
+
+// Stores from registers. C may be D, so a group of runs is read before any is written, which lets the reads overlap.
+template <class Sums, class T> DEVICE void store_runs(const destination<T> &to, const tile &at, const Sums &sums) {
+    typedef global_vector<T, Sums::RUN> run;
+    constexpr int GROUP = sizeof(run) > 16 ? 2 : 4;
+    UNROLLED for (int first = 0; first < Sums::RUNS; first += GROUP) {
+        run old[GROUP] = {};
+        if (to.reads_c()) {
+            UNROLLED for (int number = first; number < least(first + GROUP, Sums::RUNS); number++)
+                old[number - first] = *(const run *)to.in_c(least(sums.row(number), at.rows - Sums::RUN),
+                                                            least(sums.column(number), at.columns - 1));
+        }
+        UNROLLED for (int number = first; number < least(first + GROUP, Sums::RUNS); number++) {
+            int row = sums.row(number), column = sums.column(number);
+            run made;
+            UNROLLED for (int index = 0; index < Sums::RUN; index++)
+                made.at[index] =
+                    to.result(sums.value(number, index), to.scaled(old[number - first].at[index]), row + index, column);
+            if (row < at.rows && column < at.columns) *(run *)to.in_d(row, column) = made;
+        }
+    }
+}
+
+// Stores `count` columns from `first` on, which lie in LDS in SLICES copies that are APART elements from each other.
+template <int STRIDE, int SLICES, int APART, class T>
+DEVICE void store_columns(const destination<T> &to, const tile &at, const accumulator *staged, int first, int count) {
+    constexpr int GROUP = TILE_M * TILE_N >= 16 * THREADS && sizeof(T) <= 8 ? 4 : 1;
+    ROLLED for (unsigned start = fresh_thread_index(); start < (unsigned)count * TILE_M; start += GROUP * THREADS) {
+        T old[GROUP] = {};
+        if (to.reads_c()) {
+            UNROLLED for (int index = 0; index < GROUP; index++) {
+                unsigned place = start + index * THREADS;
+                old[index] = *to.in_c(least<int>(place % TILE_M, at.rows - 1), first + least<int>(place / TILE_M, count - 1));
+            }
+        }
+        UNROLLED for (int index = 0; index < GROUP; index++) {
+            unsigned place = start + index * THREADS;
+            int row = place % TILE_M, column = place / TILE_M;
+            if (row >= at.rows || column >= count) continue;
+            accumulator sum = staged[column * STRIDE + row];
+            for (int slice = 1; slice < SLICES; slice++) sum = sum + staged[slice * APART + column * STRIDE + row];
+            *to.in_d(row, first + column) = to.result(sum, to.scaled(old[index]), row, first + column);
+        }
+    }
+}
+
+// Stores through LDS, as many columns at a time as fit. This adds up slices, and takes any alignment and edge.
+template <class Sums, class T>
+DEVICE void store_staged(const destination<T> &to, const tile &at, const Sums &sums, char *lds) {
+    typedef vector<accumulator, Sums::RUN> run;
+    constexpr int STRIDE = TILE_M + 16 / sizeof(accumulator);
+    constexpr int COLUMNS = least<int>(LDS_BYTES / (Sums::SLICES * STRIDE * sizeof(accumulator)), TILE_N);
+    static_assert(COLUMNS > 0, "LDS holds one column of every slice");
+    accumulator *staged = (accumulator *)lds;
+    ROLLED for (int first = 0; first < at.columns; first += COLUMNS) {
+        barrier();
+        UNROLLED for (int number = 0; number < Sums::RUNS; number++) {
+            unsigned column = sums.column(number) - first;
+            run values;
+            UNROLLED for (int index = 0; index < Sums::RUN; index++) values.at[index] = sums.value(number, index);
+            if (column < COLUMNS) *(run *)&staged[(sums.slice() * COLUMNS + column) * STRIDE + sums.row(number)] = values;
+        }
+        barrier();
+        store_columns<STRIDE, Sums::SLICES, COLUMNS * STRIDE>(to, at, staged, first, least(COLUMNS, at.columns - first));
+    }
+}
+
+// Every thread of the work-group calls this. It may overwrite LDS, so a barrier must come before LDS is used again.
+template <class Sums> DEVICE void store_tile(const tensile_args &args, const tile &at, const Sums &sums, char *lds) {
+#if TYPE_D == TYPE_SUM
+    auto to = args.split > 1 ? partial_destination(args, at) : final_destination(args, at.row, at.column, at.batch);
+#else
+    if (args.split > 1) return store_staged(partial_destination(args, at), at, sums, lds);
+    auto to = final_destination(args, at.row, at.column, at.batch);
+#endif
+    // Rounding to eight bits takes too much code to repeat for every sum.
+    if (sizeof(element_d) > 1 && takes_runs<Sums>(to, at))
+        store_runs(to, at, sums);
+    else
+        store_staged(to, at, sums, lds);
+}
+
+// Adds up one element's partial sums, always in the same order. The workspace is small enough for 32-bit indices.
+DEVICE void reduce_element(const tensile_args &args, unsigned index) {
+    unsigned m = (unsigned)args.m, n = (unsigned)args.n, count = m * n * (unsigned)args.batch;
+    if (index >= count) return;
+    const accumulator *partial = (const accumulator *)args.workspace + index;
+    accumulator sum = partial[0];
+    PRAGMA(unroll 8) for (int part = 1; part < args.split; part++) sum = sum + partial[part * count];
+    unsigned line = index / m, batch = line / n;
+    auto to = final_destination(args, index - line * m, line - batch * n, batch);
+    *to.in_d(0, 0) = to.result(sum, to.reads_c() ? to.scaled(*to.in_c(0, 0)) : accumulator{}, 0, 0);
+}

@@ -1,0 +1,101 @@
+// What CUDA, HIP and a host compiler spell differently. No kernel includes a header, so none needs a GPU toolkit.
+
+#define PRAGMA(text) _Pragma(#text)
+
+#if defined(TENSILE_HOST)
+// The includer declares `int thread_index()`, `unsigned group_index()`, `unsigned group_count()` and `void barrier()`.
+#define DEVICE inline
+#define KERNEL(threads, groups) extern "C" void
+#define DECLARE_LDS(name) alignas(16) static char name[LDS_BYTES]
+#define UNROLLED
+#define ROLLED
+DEVICE int fresh_thread_index() { return thread_index(); }
+DEVICE void keep_order() {}
+DEVICE void await_earlier_kernels() {}
+
+#elif defined(__CUDACC__) && !defined(__HIP__)
+#define NVIDIA 1
+#define DEVICE __device__ __forceinline__
+#define KERNEL(threads, groups) extern "C" __global__ void __launch_bounds__(threads, groups)
+#if LDS_BYTES > 48 * 1024
+#define DECLARE_LDS(name) extern __shared__ __align__(1024) char name[]
+#else
+#define DECLARE_LDS(name) __shared__ __align__(1024) char name[LDS_BYTES]
+#endif
+#define UNROLLED PRAGMA(unroll)
+#define ROLLED PRAGMA(unroll 1)
+DEVICE int thread_index() { return threadIdx.x; }
+DEVICE unsigned group_index() { return blockIdx.x; }
+DEVICE unsigned group_count() { return gridDim.x; }
+DEVICE void barrier() { __syncthreads(); }
+// The index as a value that the compiler cannot see through. What follows from it is then worked out where it is
+// used, and not kept in registers across the main loop.
+DEVICE int fresh_thread_index() {
+    int index;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    __builtin_assume(index >= 0 && index < 1024);
+    return index;
+}
+DEVICE void keep_order() {}
+// From sm_90 a kernel may be started while the one before it still runs. It must not touch memory before this call.
+DEVICE void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+#else
+#define AMD 1
+#define DEVICE __attribute__((device, always_inline)) inline
+#define KERNEL(threads, groups) \
+    extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads))) void
+#define DECLARE_LDS(name) __attribute__((shared, aligned(16))) char name[LDS_BYTES]
+#define UNROLLED PRAGMA(unroll)
+#define ROLLED PRAGMA(unroll 1)
+DEVICE int thread_index() { return __builtin_amdgcn_workitem_id_x(); }
+DEVICE unsigned group_index() { return __builtin_amdgcn_workgroup_id_x(); }
+DEVICE unsigned group_count() { return __builtin_amdgcn_grid_size_x() / THREADS; }
+DEVICE void barrier() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+DEVICE int fresh_thread_index() {
+    int index = thread_index();
+    asm volatile("" : "+v"(index));
+    __builtin_assume(index >= 0 && index < 1024);
+    return index;
+}
+// Left alone, the scheduler moves all reads of an unrolled loop to its top, and spills.
+DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
+DEVICE void await_earlier_kernels() {}
+#endif
+
+template <class T> DEVICE constexpr T least(T a, T b) { return a < b ? a : b; }
+
+template <class To, class From> DEVICE To same_bits(From from) {
+    union {
+        From from;
+        To to;
+    } both = {from};
+    return both.to;
+}
+
+// Elements that one instruction moves. Their count is a power of two.
+template <class T, int COUNT> struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) vector {
+    T at[COUNT];
+};
+
+// A vector in global memory, where AMD's wide instructions ask only for the alignment of a word.
+#ifdef AMD
+template <class T, int COUNT> struct alignas(T) alignas(sizeof(T) * COUNT < 4 ? sizeof(T) * COUNT : 4) global_vector {
+    T at[COUNT];
+};
+#else
+template <class T, int COUNT> using global_vector = vector<T, COUNT>;
+#endif
+
+// Whether every line of a matrix starts where such a vector may.
+template <class Vector, class T> DEVICE bool lines_are_aligned(const T *first, tensile_index leading) {
+    return ((unsigned long long)first | (unsigned long long)leading * sizeof(T)) % alignof(Vector) == 0;
+}

@@ -1,0 +1,113 @@
+// Which part of the product a work-group makes, and where that part's matrices are.
+
+// A TILE_M by TILE_N block of one matrix of the batch, summed over one part of K.
+struct tile {
+    tensile_index row, column, k_begin;
+    unsigned batch, part;
+    // How much of the block lies inside D, and how much of K there is: whole passes of DEPTH, and the rest.
+    int rows, columns;
+    int whole_passes, rest;
+
+    DEVICE int passes() const { return whole_passes + (rest > 0); }
+};
+
+DEVICE tile tile_at(const tensile_args &args, unsigned index_m, unsigned index_n, unsigned batch, unsigned part) {
+    tile made;
+    made.row = (tensile_index)index_m * TILE_M;
+    made.column = (tensile_index)index_n * TILE_N;
+    made.batch = batch;
+    made.part = part;
+    made.rows = (int)least<tensile_index>(args.m - made.row, TILE_M);
+    made.columns = (int)least<tensile_index>(args.n - made.column, TILE_N);
+    unsigned passes = (unsigned)((unsigned long long)(args.k + DEPTH - 1) / DEPTH);
+    if (args.split > 1) passes = (passes + args.split - 1) / args.split;
+    made.k_begin = (tensile_index)(part * passes) * DEPTH;
+    // As in BLAS, A and B are not read when alpha is zero.
+    bool is_empty = made.k_begin >= args.k || is_zero(scalar_value(args.alpha));
+    unsigned long long length = is_empty ? 0 : least(args.k - made.k_begin, (tensile_index)passes * DEPTH);
+    made.whole_passes = (int)(length / DEPTH);
+    made.rest = (int)(length % DEPTH);
+    return made;
+}
+
+DEVICE unsigned tile_count(const tensile_args &args) {
+    return (unsigned)args.tiles_m * args.tiles_n * args.split * (unsigned)args.batch;
+}
+
+struct tile_indices {
+    unsigned m, n, batch, part;
+};
+
+// Tiles are visited in bands, so that those in flight together share their slabs of A and B in the cache. A band is
+// args.mapping tiles wide along N, or along M if that is negative.
+DEVICE tile_indices indices_of(const tensile_args &args, unsigned number) {
+    unsigned in_matrix = args.tiles_m * args.tiles_n, matrix = number / in_matrix, place = number - matrix * in_matrix;
+    bool along_n = args.mapping >= 0;
+    unsigned length = along_n ? args.tiles_m : args.tiles_n, across = along_n ? args.tiles_n : args.tiles_m;
+    unsigned width = least<unsigned>(args.mapping == 0 ? 1 : along_n ? args.mapping : -args.mapping, across);
+    unsigned first = place / (width * length) * width;
+    place -= first * length;
+    width = least(width, across - first);
+    unsigned slow = place / width, fast = first + place - slow * width, batch = matrix / args.split;
+    return {along_n ? slow : fast, along_n ? fast : slow, batch, matrix - batch * args.split};
+}
+
+DEVICE tile numbered_tile(const tensile_args &args, unsigned number) {
+    tile_indices indices = indices_of(args, number);
+    return tile_at(args, indices.m, indices.n, indices.batch, indices.part);
+}
+
+// One matrix of a batch. With GATHER, a table holds what is otherwise a multiple of the stride.
+template <class T>
+DEVICE T *matrix_of(const void *all, unsigned batch, tensile_index stride, tensile_index offset,
+                    const tensile_index *table) {
+#if POINTER_ARRAYS && defined(AMD)
+    // A pointer that was read from memory could lead anywhere, and such accesses are slower than global ones.
+    typedef __attribute__((address_space(1))) T *global_pointer;
+    return (T *)((const global_pointer *)all)[batch] + offset;
+#elif POINTER_ARRAYS
+    return ((T *const *)all)[batch] + offset;
+#else
+    return (T *)all + (GATHER ? table[batch] : batch * stride);
+#endif
+}
+
+// A and B under one set of names. An operand's free index is the one that it shares with D.
+struct operand_a {
+    typedef element_a element;
+    static constexpr int EXTENT = TILE_M, PADS = PADS_A;
+    static constexpr bool K_FASTEST = TRANSPOSE_A, CONJUGATE = CONJUGATE_A;
+    static DEVICE const element *matrix(const tensile_args &args, unsigned batch) {
+        return matrix_of<const element>(args.a, batch, args.stride_a, args.offset_a, TABLE_A_BATCH(args));
+    }
+    static DEVICE tensile_index leading(const tensile_args &args) { return args.lda; }
+    static DEVICE tensile_index size(const tensile_args &args) { return args.m; }
+    static DEVICE tensile_index first(const tile &at) { return at.row; }
+    static DEVICE int inside(const tile &at) { return at.rows; }
+    static DEVICE const tensile_index *table(const tensile_args &args) { return TABLE_A_M(args); }
+    static DEVICE const tensile_index *pad_table(const tensile_args &args, int pad) { return TABLE_PAD_A(args, pad); }
+};
+
+struct operand_b {
+    typedef element_b element;
+    static constexpr int EXTENT = TILE_N, PADS = PADS_B;
+    static constexpr bool K_FASTEST = !TRANSPOSE_B, CONJUGATE = CONJUGATE_B;
+    static DEVICE const element *matrix(const tensile_args &args, unsigned batch) {
+        return matrix_of<const element>(args.b, batch, args.stride_b, args.offset_b, TABLE_B_BATCH(args));
+    }
+    static DEVICE tensile_index leading(const tensile_args &args) { return args.ldb; }
+    static DEVICE tensile_index size(const tensile_args &args) { return args.n; }
+    static DEVICE tensile_index first(const tile &at) { return at.column; }
+    static DEVICE int inside(const tile &at) { return at.columns; }
+    static DEVICE const tensile_index *table(const tensile_args &args) { return TABLE_B_N(args); }
+    static DEVICE const tensile_index *pad_table(const tensile_args &args, int pad) { return TABLE_PAD_B(args, pad); }
+};
+
+// The first element of a tile's part of an operand, or with GATHER of the whole matrix.
+template <class Operand> DEVICE const typename Operand::element *corner_of(const tensile_args &args, const tile &at) {
+    // With no K, A and B may be null, and so may their arrays of pointers.
+    if (POINTER_ARRAYS && at.passes() == 0) return nullptr;
+    tensile_index free = Operand::first(at), leading = Operand::leading(args);
+    tensile_index offset = Operand::K_FASTEST ? free * leading + at.k_begin : free + at.k_begin * leading;
+    return Operand::matrix(args, at.batch) + (GATHER ? 0 : offset);
+}

@@ -1,0 +1,275 @@
+//! The portable family, which serves every problem type on every GPU with the vector unit alone.
+
+use super::shape::{self, LDS, Layout, REGISTERS, Shape, greatest_common_divisor, round_up, width_within};
+use super::{template, tiles};
+use crate::kernel::{Derived, Family};
+use crate::problem::{DataType, ProblemType};
+use crate::solution::{Rule, Solution, Space, default_solution};
+use crate::target::{Gpu, Platform, Target};
+
+pub static SIMT: Family = Family {
+    name: "Simt",
+    template: template!["slab.h", "product.h", "simt.h", "schedule.h", "entry.h"],
+    reads: &[
+        ("WorkGroup", "threads along M and N, and slices of them that share K"),
+        ("ThreadTile", "sums that one thread keeps along M and N"),
+        ("MatrixInstruction", "gives the macro tile and the number of threads"),
+        ("DepthU", "length of K in one pass through shared memory"),
+        ("VectorWidth", "neighbouring rows and columns of one thread, and the default width of loads"),
+        ("GlobalReadVectorWidth", "elements in one load of A or B"),
+        ("GlobalLoadVectorWidthA", "elements in one load of A"),
+        ("GlobalLoadVectorWidthB", "elements in one load of B"),
+        ("PrefetchGlobalRead", "loads the next pass while this one is multiplied"),
+        ("PrefetchLocalRead", "reads the next step from shared memory while this one is multiplied"),
+        ("1LDSBuffer", "keeps one pass in shared memory, not two, at the cost of a second barrier"),
+        ("LdsPadA", "padding of A in shared memory; -1 avoids bank conflicts"),
+        ("LdsPadB", "padding of B in shared memory; -1 avoids bank conflicts"),
+        ("WavefrontSize", "lanes of a wave on RDNA, and the threads of a MatrixInstruction's wave"),
+        ("CuMode", "keeps a work-group on one compute unit, on RDNA"),
+    ],
+    serves: |_, _| true,
+    claims: |_, _, _| true,
+    derive,
+    explore,
+};
+
+/// Multiply-adds in the unrolled body of the main loop. More would gain little and compile slowly.
+const UNROLLED_PRODUCTS: i64 = 1024;
+/// Registers for addresses and counters.
+const SPARE_REGISTERS: i64 = 20;
+
+/// How elements lie in LDS; see product.h.
+#[derive(Clone, Copy)]
+struct Cell {
+    pack: i64,
+    bytes: i64,
+    has_dot: bool,
+}
+
+/// How one operand gets into LDS; see `panel` in simt.h.
+struct Panel {
+    load_width: i64,
+    pad: i64,
+    pad_every: i64,
+    bytes: i64,
+    /// For a thread's part of the next pass, and its offsets.
+    registers: i64,
+}
+
+/// What a kernel is before its operands are laid out.
+struct Plan<'a> {
+    problem: &'a ProblemType,
+    solution: &'a Solution,
+    cell: Cell,
+    tile: [i64; 2],
+    thread_tile: [i64; 2],
+    threads: i64,
+    local_split: i64,
+    depth: i64,
+}
+
+fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Derived, &'static Rule> {
+    let gpu = target.gpu().ok_or(&LDS)?;
+    let is_rdna = gpu.platform == Platform::Hip && gpu.wave == 32;
+    let wave = if is_rdna && solution.given("WavefrontSize").is_some() { solution.int("WavefrontSize") } else { 0 };
+    let wave = if wave == 64 { 64 } else { gpu.wave.into() };
+    let cu_mode = is_rdna && solution.flag("CuMode");
+    let plan = Plan::new(problem, solution, gpu)?;
+    let Plan { cell, tile, thread_tile, threads, local_split, depth, .. } = plan;
+    let unroll = plan.unroll();
+    let [a, b] = [0, 1].map(|operand| plan.panel(operand, unroll));
+
+    // Prefetching is given up before the solution is.
+    let limit = register_limit(gpu, threads, wave, cu_mode);
+    let fragments = (thread_tile[0] + thread_tile[1]) * cell.bytes / 4;
+    let least = thread_tile[0] * thread_tile[1] * cell.bytes / 4 + a.registers + b.registers + SPARE_REGISTERS;
+    REGISTERS.require(least.max(least + fragments - a.registers - b.registers) <= limit)?;
+    let prefetch_global = solution.flag("PrefetchGlobalRead") && least + fragments <= limit;
+    let prefetch_local = solution.flag("PrefetchLocalRead") && least + 2 * fragments <= limit;
+    let registers = least + fragments * (1 + i64::from(prefetch_local));
+
+    let (available, buffer) = (i64::from(gpu.lds_bytes), a.bytes + b.bytes);
+    let [epilogue_least, epilogue] = shape::epilogue_lds_bytes(problem, tile, local_split);
+    LDS.require(buffer.max(epilogue_least) <= available)?;
+    let buffers = 1 + i64::from(prefetch_global && solution.int("1LDSBuffer") != 1 && 2 * buffer <= available);
+    let lds_bytes = (buffers * buffer).max(epilogue);
+
+    let vector_width = Some(solution.int("VectorWidth")).filter(|&width| width > 0).unwrap_or(16);
+    let [vector_m, vector_n] = thread_tile.map(|side| width_within(vector_width.min(16 / cell.bytes), side));
+    let is_nvidia = gpu.platform == Platform::Cuda;
+    // The compiler is held to the registers that let this many work-groups share a multiprocessor.
+    let min_groups = (65536 / (round_up(threads, 128) * registers.max(80))).min(available / lds_bytes).max(1);
+    let constants = vec![
+        ("TILE_M", tile[0]),
+        ("TILE_N", tile[1]),
+        ("DEPTH", depth),
+        ("THREADS", threads),
+        ("THREAD_M", thread_tile[0]),
+        ("THREAD_N", thread_tile[1]),
+        ("LOCAL_SPLIT", local_split),
+        ("VECTOR_M", vector_m),
+        ("VECTOR_N", vector_n),
+        ("PACK", cell.pack),
+        ("DOT", cell.has_dot.into()),
+        ("UNROLL", unroll),
+        ("LOAD_A", a.load_width),
+        ("LOAD_B", b.load_width),
+        ("LDS_PAD_A", a.pad),
+        ("LDS_PAD_B", b.pad),
+        ("PAD_EVERY_A", a.pad_every),
+        ("PAD_EVERY_B", b.pad_every),
+        ("PREFETCH_GLOBAL", prefetch_global.into()),
+        ("PREFETCH_LOCAL", prefetch_local.into()),
+        ("LDS_BUFFERS", buffers),
+        ("LDS_BYTES", lds_bytes),
+        ("PAIRED_LANES", is_nvidia.into()),
+        ("MIN_GROUPS", if is_nvidia { min_groups } else { 1 }),
+        ("WAVE_SIZE", wave),
+        ("CU_MODE", cu_mode.into()),
+    ];
+    let mut launch = shape::launch(problem, tile, depth, threads);
+    launch.dynamic_lds_bytes = super::dynamic_lds_bytes(gpu, lds_bytes);
+    Ok(Derived { constants, launch })
+}
+
+impl<'a> Plan<'a> {
+    fn new(problem: &'a ProblemType, solution: &'a Solution, gpu: &Gpu) -> Result<Self, &'static Rule> {
+        let (shape, cell) = (Shape::of(solution)?, Cell::of(problem, gpu));
+        let Shape { tile, local_split, .. } = shape;
+        let thread_tile = match shape.layout {
+            Layout::ThreadTile(sides) => sides,
+            Layout::Matrix { .. } => spread(&shape, cell),
+        };
+        let threads = tile[0] / thread_tile[0] * (tile[1] / thread_tile[1]) * local_split;
+        let unit = local_split * cell.pack;
+        let mut depth = shape.depth(problem, solution, unit);
+        // The config's author counted LDS in the elements' own size, so it is not their fault if wider cells overflow it.
+        let mut widening = cell.bytes / cell.pack / problem.input.bytes() as i64;
+        while widening > 1 && (tile[0] + tile[1] + 16) * depth / cell.pack * cell.bytes > gpu.lds_bytes.into() {
+            (depth, widening) = (round_up(depth / 2, unit), widening / 2);
+        }
+        Ok(Self { problem, solution, cell, tile, thread_tile, threads, local_split, depth })
+    }
+
+    /// Steps in the unrolled body: a divisor of a pass's steps.
+    fn unroll(&self) -> i64 {
+        let steps = self.depth / self.cell.pack / self.local_split;
+        let products = self.thread_tile[0] * self.thread_tile[1] * if self.problem.input.is_complex() { 4 } else { 1 };
+        let most = (UNROLLED_PRODUCTS / products).clamp(2, 32);
+        (1..=most.min(steps)).rev().find(|unroll| steps % unroll == 0).unwrap_or(1)
+    }
+
+    fn panel(&self, operand: usize, unroll: i64) -> Panel {
+        let Self { cell, depth, threads, .. } = *self;
+        let (extent, k_fastest) = (self.tile[operand], shape::k_fastest(self.problem)[operand]);
+        let (line, stack) = if k_fastest { (depth, 1) } else { (extent, cell.pack) };
+        // A slab too small for every thread to load a vector is loaded in narrower ones.
+        let width = shape::load_width(self.problem, self.solution, operand, line);
+        let load_width = width_within(width.min(extent * depth / stack / threads), line).max(cell.pack / stack);
+
+        let (aligned, rows) = (16 / cell.bytes, depth / cell.pack);
+        let rows_of_a_load = if k_fastest { load_width / cell.pack } else { 1 };
+        let pad = match self.solution.int(["LdsPadA", "LdsPadB"][operand]) {
+            asked @ 0.. => round_up(asked.min(128), aligned),
+            // The lanes of one line should each start as many banks apart as there are lines in one access.
+            _ if k_fastest && rows > rows_of_a_load => {
+                round_up((128 / cell.bytes * rows_of_a_load / rows).max(1), aligned)
+            }
+            _ => 0,
+        };
+        let pad_every = if pad == 0 { 1 } else { greatest_common_divisor(rows_of_a_load, unroll) };
+        let pad = round_up(pad * pad_every / rows_of_a_load, aligned);
+        let loads = round_up(extent * depth / (load_width * stack), threads) / threads;
+        let piece_registers = stack * round_up(load_width * self.problem.input.bytes() as i64, 4) / 4;
+        Panel {
+            load_width,
+            pad,
+            pad_every,
+            bytes: round_up((rows * extent + rows / pad_every * pad) * cell.bytes, 16),
+            registers: loads * (piece_registers + 1),
+        }
+    }
+}
+
+impl Cell {
+    fn of(problem: &ProblemType, gpu: &Gpu) -> Self {
+        let pack = match problem.input {
+            DataType::Int8 => 4,
+            DataType::Half if gpu.instructions.packed_half => 2,
+            _ => 1,
+        };
+        let has_dot =
+            if problem.input.is_integer() { gpu.instructions.dot_int8 } else { pack == 2 && gpu.instructions.dot_half };
+        Self { pack, bytes: shape::accumulator_bytes(problem), has_dot }
+    }
+}
+
+/// The squarest thread tile that covers a MatrixInstruction's macro tile, with more threads if its sums are too many.
+fn spread(shape: &Shape, cell: Cell) -> [i64; 2] {
+    let (mut sides, mut threads) = (shape.tile, 1);
+    while 2 * threads * shape.local_split <= 1024
+        && (2 * threads <= shape.threads || sides[0] * sides[1] * cell.bytes > 512)
+    {
+        let Some(side) = sides.iter_mut().filter(|side| **side % 2 == 0).max_by_key(|side| **side) else { break };
+        *side /= 2;
+        threads *= 2;
+    }
+    sides
+}
+
+/// The vector registers that each thread of a work-group can have.
+fn register_limit(gpu: &Gpu, threads: i64, wave: i64, cu_mode: bool) -> i64 {
+    let lanes = round_up(threads, wave * if cu_mode { 2 } else { 4 }) / if cu_mode { 2 } else { 4 };
+    (i64::from(gpu.registers) * i64::from(gpu.wave) / lanes).min(255)
+}
+
+fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
+    // Each is WorkGroup, ThreadTile and DepthU.
+    let shapes: &[[i64; 6]] = match shape::accumulator_bytes(problem) {
+        4 => &[
+            [16, 16, 1, 8, 8, 8],
+            [16, 16, 1, 8, 8, 16],
+            [8, 16, 1, 16, 8, 8],
+            [16, 16, 1, 16, 8, 8],
+            [16, 8, 1, 8, 8, 16],
+            [8, 16, 1, 8, 8, 16],
+            [16, 16, 1, 8, 4, 16],
+            [16, 16, 1, 4, 4, 16],
+            [8, 8, 2, 8, 8, 16],
+            [8, 8, 4, 4, 4, 32],
+            [16, 4, 4, 4, 4, 32],
+            [32, 2, 4, 4, 4, 32],
+            [16, 1, 16, 4, 1, 64],
+        ],
+        8 => &[
+            [16, 16, 1, 4, 4, 8],
+            [16, 16, 1, 8, 4, 8],
+            [16, 16, 1, 8, 8, 8],
+            [16, 8, 1, 4, 4, 16],
+            [8, 8, 4, 4, 4, 16],
+            [16, 4, 4, 4, 4, 16],
+            [16, 1, 16, 2, 1, 64],
+        ],
+        _ => &[[16, 16, 1, 4, 2, 8], [16, 16, 1, 4, 4, 8], [16, 16, 1, 2, 2, 8], [8, 8, 4, 2, 2, 16]],
+    };
+    let pack = target.gpu().map_or(1, |gpu| Cell::of(problem, gpu).pack);
+    let solution = |&[g0, g1, slices, t0, t1, depth]: &[i64; 6]| {
+        let solution = default_solution().with("WorkGroup", vec![g0, g1, slices]).with("ThreadTile", vec![t0, t1]);
+        solution.with("DepthU", depth * pack)
+    };
+    let mut space = tiles(shapes.iter().map(solution)).with("GlobalReadVectorWidth", [-1, 1]);
+    if target.platform() == Platform::Hip {
+        space = space.with("PrefetchLocalRead", [1, 0]).with("1LDSBuffer", [0, 1]).with("WorkGroupMapping", [8, 1]);
+    }
+    if target.gpu().is_some_and(|gpu| gpu.platform == Platform::Hip && gpu.wave == 32) {
+        space = space.with("CuMode", [true, false]);
+    }
+    vec![space.with("GlobalSplitU", [1, 2, 4, 8, 32, 128])]
+}
+
+pub fn general(problem: &ProblemType, target: &Target) -> Solution {
+    let thread_tile = if shape::accumulator_bytes(problem) == 16 { [2, 2] } else { [4, 4] };
+    let pack = target.gpu().map_or(1, |gpu| Cell::of(problem, gpu).pack);
+    let depth = (64 / shape::accumulator_bytes(problem)).max(8) * pack;
+    default_solution().with("KernelFamily", SIMT.name).with("ThreadTile", thread_tile.to_vec()).with("DepthU", depth)
+}

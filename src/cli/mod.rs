@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use crossbeam_channel::Receiver;
 
+mod new;
 mod output;
 
 /// Tunes GEMM kernels for a CPU, an NVIDIA GPU or an AMD GPU, from Tensile's config files.
@@ -26,6 +27,8 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         words: Vec<String>,
     },
+    /// Make a config from an application's call logs, or from size lists
+    New(new::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -39,6 +42,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
         None => crate::tui::run(arguments.path, interrupts()?),
         Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
+        Some(Command::New(arguments)) => new::run(&arguments),
     }
 }
 

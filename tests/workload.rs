@@ -1,0 +1,180 @@
+//! `tensile new`: from logs and size lists to a config.
+
+mod common;
+
+use common::{Outcome, Sandbox, corpus};
+
+fn new(name: &str, contents: impl AsRef<[u8]>, flags: &[&str]) -> Outcome {
+    let sandbox = Sandbox::new();
+    sandbox.write(name, contents);
+    sandbox.run(&[&["new", name], flags].concat())
+}
+
+/// Each size of the printed config, after the values of its problem type.
+fn sizes(outcome: Outcome) -> Vec<String> {
+    let (mut problem, mut sizes) = (String::new(), Vec::new());
+    for line in outcome.exits(0).stdout.lines() {
+        match line.trim().split_once(": ") {
+            Some(("- - OperationType", _)) => problem.clear(),
+            Some(("DataType" | "DestDataType" | "ComputeDataType", letter)) => problem += letter,
+            Some(("TransposeA", flag)) => problem += if flag == "True" { " T" } else { " N" },
+            Some(("TransposeB", flag)) => problem += if flag == "True" { "T" } else { "N" },
+            Some((key @ ("ComplexConjugateA" | "StridedBatched"), flag)) => problem += &format!(" {key}={flag}"),
+            Some(("- Exact", size)) => sizes.push(format!("{problem} {size}")),
+            _ => {}
+        }
+    }
+    sizes
+}
+
+#[test]
+fn bench_lines_are_counted_and_other_lines_skipped() {
+    let call = "./rocblas-bench -f gemm -r f32_r --transposeA N --transposeB T -m 8 -n 9 -k 10 --alpha 1 --lda 8 \
+                --ldb 9 --beta 0 --ldc 8 --atomics_not_allowed";
+    let log = format!(
+        "epoch 1\n64,64,64\n{call}\n 10%|#   |\r[rank 3] {call}\n./rocblas-bench -f axpy -r f32_r -n 5\n\
+         ./rocblas-bench -f gemm_strided_batched_ex --transposeA T --transposeB N -m 4 -n 5 -k 6 --alpha -1 --a_type \
+         f16_r --lda 16 --stride_a 0 --b_type f16_r --ldb 6 --stride_b 30 --beta 1 --c_type f32_r --ldc 4 --stride_c 20 \
+         --d_type f32_r --ldd 8 --stride_d 40 --batch_count 7 --compute_type f32_r --algo 0 --flags 0\n\
+         ./rocblas-bench -f gemm_batched -r z --transposeA C --transposeB N -m 1 -n 2 -k 3 --batch 4 -i 10\n\
+         ./rocblas-bench -f gemm -r f32_r --transposeA N --transposeB N -m 8 -n\n"
+    );
+    let outcome = new("app.log", log, &[]).says("4 calls at 3 sizes of 3 problem types; 5 lines skipped");
+    let expected = [
+        "SSS NT {sizes: [8, 9, 1, 10], count: 2}",
+        "HSS TN {sizes: [4, 5, 7, 6], stridesA: [-1, 16, 0], stridesD: [-1, 8, -1], count: 1}",
+        "ZZZ TN ComplexConjugateA=True StridedBatched=False {sizes: [1, 2, 4, 3], count: 1}",
+    ];
+    assert_eq!(sizes(outcome.says("skipped 1 record with a missing or unreadable field")), expected);
+}
+
+#[test]
+fn traces_are_read_by_position() {
+    let log = "rocblas_create_handle,atomics_allowed\n\
+        rocblas_cgemm,N,T,2,3,4,(1,0),0x1,2,0x2,3,(0: 0),0x3,2,atomics_allowed\n\
+        rocblas_hgemm_strided_batched,T,N,2,3,4,1,0x1,4,8,0x2,4,16,0,0x3,2,6,5,atomics_allowed\n\
+        rocblas_gemm_batched_ex,N,N,2,3,4,1,0x1,i8_r,2,0x2,i8_r,4,0,0x3,i32_r,2,0x4,i32_r,2,9,i32_r,0,0,0,atomics_allowed\n\
+        rocblas_sgemm,N,N,2,3,4,1,0x1\n";
+    let expected = [
+        "CCC NT {sizes: [2, 3, 1, 4], count: 1}",
+        "HHH TN {sizes: [2, 3, 5, 4], stridesB: [-1, -1, 16], count: 1}",
+        "I8II NN StridedBatched=False {sizes: [2, 3, 9, 4], count: 1}",
+    ];
+    assert_eq!(sizes(new("trace.log", log, &[]).says("2 lines skipped")), expected);
+}
+
+#[test]
+fn profiles_hipblaslt_and_tunable_op_are_read() {
+    let log = "- { rocblas_function: \"rocblas_dgemm\", transA: N, transB: 'T', M: 5, N: 6, K: 7, beta: 1, call_count: 240 }\n\
+        - { rocblas_function: \"rocblas_sgemv\", transA: 'N', M: 5, N: 6, call_count: 3 }\n\
+        hipblaslt-bench --api_method c -m 16 -n 17 -k 18 --lda 18 --ldb 18 --ldc 16 --ldd 16  --stride_a 0 --alpha 1.0 \
+        --beta 0.000000 --transA T --transB N --batch_count 1  --bias_vector --a_type bf16_r --b_type bf16_r --c_type \
+        bf16_r --d_type bf16_r --scale_type f32_r --compute_type f32_r --algo_method index\n\
+        hipblaslt-bench --api_method c -m 16 -n 17 -k 18 --a_type f8_r --b_type f8_r --d_type f16_r\n\
+        Validator,PT_VERSION,2.4.0\n\
+        GemmStridedBatchedTunableOp_Half_NT,nt_3_4_5_B_6_ld_8_4_3,Default,inf\n\
+        GemmAndBiasTunableOp_float_TN,tn_30_40_50,BLAS_PARAMS: - { function: matmul, M: 30, N: 40 }\n\
+        ScaledGemmTunableOp_Float8_e4m3fnuz_Float8_e4m3fnuz_Half_TN,tn_16_16_16,Default,0.1\n";
+    let expected = [
+        "DDD NT {sizes: [5, 6, 1, 7], count: 240}",
+        "BBS TN {sizes: [16, 17, 1, 18], count: 1}",
+        "HHS NT {sizes: [3, 4, 6, 5], stridesA: [-1, 8, -1], count: 1}",
+        "SSS TN {sizes: [30, 40, 1, 50], count: 1}",
+    ];
+    let outcome = new("mixed.log", log, &[]).says("skipped 2 records of types").says("DataInitTypeBeta: 0");
+    assert_eq!(sizes(outcome), expected);
+}
+
+#[test]
+fn a_size_list_reads_the_same_however_it_was_saved() {
+    let clean = "class,transA,transB,M,N,batch,K\nbig,T,N,2048,16,2,1024\nodd,N,N,35,7,1,9\n";
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
+    let forms = [
+        clean.into(),
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes(),
+        clean.replace('\n', "\r").to_lowercase().into_bytes(),
+        utf16(&clean.replace(',', "\t")),
+        format!("Shapes of 2026;;\n;;\n{}\n;;;\nTotal;;;2083;23;3;1033", clean.replace(',', ";")).into_bytes(),
+        clean.replace("2048", "\"2,048\"").replace("1024", "1024.0").into_bytes(),
+        "K, Batch Count, Trans B, Trans A, N, M\n1024, 2, False, True, 16, 2048\n9, , False, False, 7, 35".into(),
+    ];
+    for form in forms {
+        let expected = ["HHS TN {sizes: [2048, 16, 2, 1024], count: 1}", "HHS NN {sizes: [35, 7, 1, 9], count: 1}"];
+        assert_eq!(sizes(new("shapes.csv", form, &["--type", "hhs"])), expected);
+    }
+}
+
+#[test]
+fn bare_rows_take_their_layout_from_the_flag_or_the_name() {
+    let outcome = new("deep_tn.csv", "35, 700, 2048\n35, 700, 2048\n", &["--type", "S"]).says("taken as TN");
+    assert_eq!(sizes(outcome), ["SSS TN {sizes: [35, 700, 1, 2048], count: 2}"]);
+    let outcome = new("deep_tn.csv", "35 700 4 2048\n", &["--type", "D", "--layout", "nt"]);
+    assert_eq!(sizes(outcome), ["DDD NT {sizes: [35, 700, 4, 2048], count: 1}"]);
+}
+
+#[test]
+fn a_doubtful_size_list_is_refused_with_its_cause() {
+    let cases = [
+        ("M;N;K\n1.024;8;8\n", "line 2: M is \"1.024\""),
+        ("M,N,K\r\n1,024,8,8\r\n", "line 2: the row has 4 columns"),
+        ("M,N,K\n8,-8,8\n", "N is \"-8\""),
+        ("M,N,K\n8,,8\n", "N is empty"),
+        ("M,N,K,m\n8,8,8,8\n", "two columns give M"),
+        ("depth,rows,columns\n8,8,8\n", "does not name M, N and K"),
+        ("8,8,8\n8,8,1,8\n", "the first row has 3"),
+        ("transA,M,N,K\nX,8,8,8\n", "write N, T or C"),
+        ("M,N,K\n8,8,99999999999\n", "too large"),
+        ("hello\n", "ROCBLAS_LAYER=2"),
+    ];
+    for (text, cause) in cases {
+        new("shapes.csv", text, &["--type", "S"]).exits(1).says(cause);
+    }
+    new("shapes.csv", "8,8,8\n", &[]).exits(1).says("--type S");
+    new("shapes.csv", "8,8,8\n", &["--type", "Q"]).exits(2).says("HHS");
+}
+
+#[test]
+fn only_a_config_of_its_own_is_replaced() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sizes.csv", "8,8,8\n");
+    sandbox.run(&["new", "sizes.csv", "--type", "S", "-o", "sizes.csv"]).exits(1).says("--force");
+    assert_eq!(sandbox.read("sizes.csv"), "8,8,8\n");
+    for types in ["S", "D"] {
+        let outcome = sandbox.run(&["new", "sizes.csv", "--type", types, "-o", "config.yaml", "--json"]).exits(0);
+        assert_eq!(outcome.json()[0]["sizes"], 1);
+        assert!(sandbox.read("config.yaml").contains(&format!(" DataType: {types}")));
+    }
+}
+
+#[test]
+fn a_log_with_too_many_sizes_keeps_the_heaviest() {
+    let log: String = (1..=25_010).map(|m| format!("GemmTunableOp_float_NN,nn_{m}_8_8\n")).collect();
+    let sizes = sizes(new("untuned.csv", log, &[]).says("10 calls, with 0.0% of the arithmetic"));
+    assert_eq!((sizes.len(), sizes[0].as_str()), (25_000, "SSS NN {sizes: [11, 8, 1, 8], count: 1}"));
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn every_log_of_the_corpus_becomes_a_sound_config() {
+    let logs = [
+        ("logs/sgemm_bert2.log", 0),
+        ("logs/bf16_dlrm.log", 0),
+        ("logs/sgemm_mergatron-bert-strided.log", 0),
+        ("logs/dgemm_arcturus_hpl_large.log", 0),
+        ("logs/sgemm_onnx_bert.profile.yaml", 0),
+        ("logs/hgemm_transformer.profile.yaml", 0),
+        ("logs/tunableop_gfx942_2024.csv", 5),
+        ("configs/Configs/deep_bench_nt_batched.csv", 0),
+    ];
+    let sandbox = Sandbox::new();
+    for (name, skipped) in logs {
+        let source = corpus(name);
+        let made = sandbox.run(&["new", source.to_str().unwrap(), "--type", "S", "-o", "config.yaml", "--json"]);
+        let made = made.exits(0).json().remove(0);
+        assert_eq!(made["skipped"], skipped, "{name}");
+        let checked = sandbox.run(&["check", "config.yaml", "--target", "gfx942", "--json"]).exits(0).json().remove(0);
+        let sizes: u64 =
+            checked["groups"].as_array().unwrap().iter().map(|group| group["sizes"].as_u64().unwrap()).sum();
+        assert_eq!(made["sizes"], sizes, "{name}");
+    }
+}

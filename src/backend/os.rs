@@ -24,6 +24,30 @@ pub fn adopt(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
+/// As `adopt`, and takes the terminal from the child, so that nothing it starts can prompt there.
+pub fn isolate(command: &mut Command) -> &mut Command {
+    // SAFETY: both calls may be made between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::setsid();
+            #[cfg(target_os = "linux")]
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    }
+}
+
+pub fn is_root() -> bool {
+    // SAFETY: `geteuid` cannot fail.
+    unsafe { libc::geteuid() == 0 }
+}
+
+/// Whether a file could be opened for reading and writing. Really opening a device makes its driver do work.
+pub fn may_use(path: &std::ffi::CStr) -> bool {
+    // SAFETY: the path is a C string.
+    unsafe { libc::access(path.as_ptr(), libc::R_OK | libc::W_OK) == 0 }
+}
+
 /// Ends an adopted child with all that it started, and waits for it.
 pub fn end(child: &mut Child) {
     if let (Ok(None), Ok(group)) = (child.try_wait(), i32::try_from(child.id())) {

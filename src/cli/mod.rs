@@ -7,8 +7,10 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use crossbeam_channel::Receiver;
 
+mod doctor;
 mod new;
 mod output;
+mod rocblas;
 
 /// Tunes GEMM kernels for a CPU, an NVIDIA GPU or an AMD GPU, from Tensile's config files.
 #[derive(Parser)]
@@ -29,6 +31,8 @@ enum Command {
     },
     /// Make a config from an application's call logs, or from size lists
     New(new::Arguments),
+    /// Show what this machine can do, or name the cause of a failed log
+    Doctor(doctor::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -43,6 +47,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         None => crate::tui::run(arguments.path, interrupts()?),
         Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
         Some(Command::New(arguments)) => new::run(&arguments),
+        Some(Command::Doctor(arguments)) => doctor::run(&arguments),
     }
 }
 

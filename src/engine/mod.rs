@@ -1,6 +1,7 @@
 //! A tuning run: what to measure next, on a thread of its own.
 
 mod event;
+pub mod rocblas;
 
 use std::path::PathBuf;
 use std::time::Duration;

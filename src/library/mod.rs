@@ -1,1 +1,3 @@
 //! `4_LibraryClient`: the generated library, and the folder that rocBLAS loads.
+
+pub mod rocblas;

@@ -2,9 +2,8 @@
 
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
 
-use libloading::Library;
-
 use super::{Reading, Source};
+use crate::backend::os::SharedLibrary;
 
 type Handle = *mut c_void;
 
@@ -16,8 +15,7 @@ const TEMPERATURE_GPU: c_int = 0;
 const THROTTLING: u64 = 0x4 | 0x8 | 0x20 | 0x40 | 0x80;
 
 pub struct Nvml {
-    /// Never unloaded, since it starts threads of its own.
-    library: &'static Library,
+    library: SharedLibrary,
     device: Handle,
 }
 
@@ -25,18 +23,19 @@ impl Nvml {
     /// NVML numbers devices in its own way, so without an address it can serve only a machine with one GPU.
     pub fn open(address: Option<&str>) -> Option<Self> {
         let name = if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" };
+        let library = SharedLibrary::first([name.into()])?;
         let mut device: Handle = std::ptr::null_mut();
         // SAFETY: the signatures are those of nvml.h, and every pointer outlives its call.
         unsafe {
-            let library: &Library = Box::leak(Box::new(Library::new(name).ok()?));
-            succeeded(library.get::<unsafe extern "C" fn() -> c_int>("nvmlInit_v2").ok()?())?;
-            let by_address = library
-                .get::<unsafe extern "C" fn(*const c_char, *mut Handle) -> c_int>("nvmlDeviceGetHandleByPciBusId_v2");
+            succeeded(library.function::<unsafe extern "C" fn() -> c_int>("nvmlInit_v2").ok()?())?;
+            let by_address = library.function::<unsafe extern "C" fn(*const c_char, *mut Handle) -> c_int>(
+                "nvmlDeviceGetHandleByPciBusId_v2",
+            );
             let address = CString::new(address.unwrap_or_default()).ok()?;
             if by_address.ok()?(address.as_ptr(), &mut device) != 0 {
-                let count = library.get::<unsafe extern "C" fn(*mut c_uint) -> c_int>("nvmlDeviceGetCount_v2");
-                let by_index =
-                    library.get::<unsafe extern "C" fn(c_uint, *mut Handle) -> c_int>("nvmlDeviceGetHandleByIndex_v2");
+                let count = library.function::<unsafe extern "C" fn(*mut c_uint) -> c_int>("nvmlDeviceGetCount_v2");
+                let by_index = library
+                    .function::<unsafe extern "C" fn(c_uint, *mut Handle) -> c_int>("nvmlDeviceGetHandleByIndex_v2");
                 let mut devices = 0;
                 succeeded(count.ok()?(&mut devices)).filter(|()| devices == 1)?;
                 succeeded(by_index.ok()?(0, &mut device))?;
@@ -50,7 +49,10 @@ impl Nvml {
         let mut answer = T::default();
         // SAFETY: as the caller promised.
         let status = unsafe {
-            self.library.get::<unsafe extern "C" fn(Handle, *mut T) -> c_int>(function).ok()?(self.device, &mut answer)
+            self.library.function::<unsafe extern "C" fn(Handle, *mut T) -> c_int>(function).ok()?(
+                self.device,
+                &mut answer,
+            )
         };
         succeeded(status).map(|()| answer)
     }
@@ -60,7 +62,7 @@ impl Nvml {
         let mut answer: c_uint = 0;
         // SAFETY: as the caller promised.
         let status = unsafe {
-            let function = self.library.get::<unsafe extern "C" fn(Handle, c_int, *mut c_uint) -> c_int>(function);
+            let function = self.library.function::<unsafe extern "C" fn(Handle, c_int, *mut c_uint) -> c_int>(function);
             function.ok()?(self.device, subject, &mut answer)
         };
         succeeded(status).map(|()| answer.into())

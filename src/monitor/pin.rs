@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use super::amdgpu::Amdgpu;
 use super::smi::RocmSmi;
-use super::{sysfs, tool};
+use super::sysfs;
+use crate::backend::os;
 use crate::diagnostic::Diagnostic;
 use crate::disk;
 use crate::target::{Device, Platform};
@@ -62,7 +63,7 @@ impl PinnedClocks {
         let control = Control::of(device)?;
         control.usable_level()?;
         let writable = File::options().write(true).open(control.driver.level_file()).is_ok();
-        if writable || (tool::is_root() && control.tool.is_some()) { Ok(()) } else { Err(control.refusal()) }
+        if writable || (os::is_root() && control.tool.is_some()) { Ok(()) } else { Err(control.refusal()) }
     }
 }
 
@@ -172,7 +173,7 @@ impl Control {
     }
 
     fn refusal(&self) -> Diagnostic {
-        if tool::is_root() {
+        if os::is_root() {
             return unpinned("the driver refused, which is usual in a virtual machine or a container", GO_ON);
         }
         let file = self.driver.level_file();

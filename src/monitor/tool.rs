@@ -1,12 +1,13 @@
 //! Running AMD's monitoring programs, which may hang, print errors among their answers, or call `sudo`.
 
 use std::io::{Read, Seek};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
+
+use crate::backend::os;
 
 /// A healthy tool answers in under a second, and in two or three with eight GPUs.
 pub const PATIENCE: Duration = Duration::from_secs(4);
@@ -23,32 +24,13 @@ pub fn output(program: &Path, arguments: &[&str]) -> Option<String> {
     let mut capture = tempfile::tempfile().ok()?;
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::null()).stdout(capture.try_clone().ok()?).stderr(Stdio::null());
-    // SAFETY: `detach` makes only system calls that are safe between fork and exec.
-    let mut child = unsafe { command.pre_exec(detach) }.spawn().ok()?;
+    let mut child = os::isolate(&mut command).spawn().ok()?;
     if !matches!(child.wait_timeout(PATIENCE), Ok(Some(_))) {
-        // SAFETY: the child has not been reaped, so the group that it leads is still its own.
-        unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
-        // A program that is stuck in the driver outlives even this signal.
-        let _ = child.wait_timeout(Duration::from_millis(200));
+        // A program that is stuck in the driver outlives any signal, so nobody waits for its end.
+        std::thread::spawn(move || os::end(&mut child));
         return None;
     }
     let mut bytes = Vec::new();
     capture.rewind().and_then(|()| capture.read_to_end(&mut bytes)).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// With no terminal a program cannot prompt, and a Ctrl-C meant for us cannot cut its work short.
-fn detach() -> std::io::Result<()> {
-    // SAFETY: neither call touches memory.
-    unsafe {
-        libc::setsid();
-        #[cfg(target_os = "linux")]
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-    }
-    Ok(())
-}
-
-pub fn is_root() -> bool {
-    // SAFETY: the call has no arguments and cannot fail.
-    unsafe { libc::geteuid() == 0 }
 }

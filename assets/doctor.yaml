@@ -1,0 +1,260 @@
+# What `tensile doctor LOG` recognises. docs/doctor.md describes the keys. Earlier rules are reported first.
+
+- name: no-rocm-path
+  patterns:
+    - 'TypeError: expected str, bytes or os\.Path\w+ object, not NoneType'
+    - 'TypeError: sequence item \d+: expected str instance, NoneType found'
+    - 'TypeError: .*NoneType'
+    - 'No assembler available'
+    - '(amdclang(\+\+)?|hipcc|clang-offload-bundler)\W* either not found or not executable'
+  context: 'tensile|rocm|hipcc'
+  cause: Upstream Tensile did not find ROCm's compiler or assembler, and went on with None for its path.
+  fix: >-
+    Set ROCM_PATH to the folder that holds bin/hipcc, such as /opt/rocm. This tuner needs only clang and the HIP
+    runtime, and says which of them is missing.
+  command: tensile doctor
+  example: |
+    File "/src/Tensile/Common.py", line 1620, in tryAssembler
+    TypeError: expected str, bytes or os.PathLike object, not NoneType
+
+- name: legacy-steps
+  patterns:
+    - '(JoinParameters|BenchmarkForkParameters|InitialSolutionParameters)\W* (is |are )?no longer supported'
+    - 'no longer supported\W*(Benchmark)?(Join|Fork|InitialSolution)Parameters'
+  cause: The config uses benchmark steps, such as JoinParameters, that upstream Tensile has removed.
+  fix: This tuner runs those steps, so the config needs no change.
+  command: tensile tune {config} -o out
+  example: "Tensile::FATAL: 'JoinParameters' is no longer supported"
+
+- name: clocks-not-supported
+  patterns: ['RSMI_STATUS_(NOT_SUPPORTED|PERMISSION)', '(od volt|set_\w+|perf level)[:,] Not supported on the given system']
+  explains: [missing-results]
+  cause: >-
+    rocm-smi cannot set or read this GPU's clocks, as is usual in virtual machines, on APUs and without root. With
+    PinClocks, upstream's script stops there, before the client has written 00_Final.csv.
+  fix: >-
+    For upstream, set PinClocks and HardwareMonitor to False in GlobalParameters. This tuner warns, and goes on with
+    the clocks unpinned.
+  command: tensile tune {config} -o out
+  example: |
+    ERROR: 2 GPU[0]: od volt: RSMI_STATUS_NOT_SUPPORTED: This function is not supported in the current environment.
+    FileNotFoundError: [Errno 2] No such file or directory: '/b/1_BenchmarkProblems/Cijk_Ailk_Bljk_SB_00/Data/00_Final.csv'
+
+- name: sensor-not-a-number
+  patterns: ['std::invalid_argument\W+what\(\):\W+sto(i|ll?|d|f)\b']
+  context: 'tensile'
+  explains: [missing-results]
+  cause: Upstream's client tried to read a number from an empty field, usually a sensor that this GPU does not have.
+  fix: This tuner shows such a sensor as "no reading".
+  command: tensile tune {config} -o out
+  example: |
+    + /b/0_Build/client/tensile_client --config-file ClientParameters.ini
+    terminate called after throwing an instance of 'std::invalid_argument'
+      what():  stoi
+
+- name: out-of-memory
+  patterns: ['hipErrorOutOfMemory', 'HSA_STATUS_ERROR_OUT_OF_RESOURCES', 'HIP out of memory']
+  explains: [missing-results]
+  cause: >-
+    The GPU ran out of memory. Upstream's client allocates for the largest size of a group and holds that throughout,
+    so one size that is too large fails them all.
+  fix: >-
+    Remove the largest sizes, and close other programs that use the GPU. This tuner forecasts the memory, and skips
+    only the sizes that do not fit.
+  command: tensile check {config}
+  example: 'Exception occurred: Error 2(hipErrorOutOfMemory) client/include/DataInitializationTyped.hpp:478:'
+
+# The failure names an APU, and the log shows a discrete GPU as well.
+- &integrated
+  name: integrated-gpu
+  patterns:
+    - '(GPU arch ?:|Architecture|ISA:?|Device ?\[?\d+\]?:.*\W) ?(?<gfx>gfx(90[2c]|103[3567]|1103|115[0-3]))\b'
+  context: '(ISA:|Name:|Device ?\[?\d+\]?:.*\W) ?gfx(803|90[068a]|94\d|950|101[0-2]|103[0124]|110[0-2]|12\d\d)\b|Radeon (RX|PRO|VII)|Instinct'
+  cause: >-
+    An integrated GPU ({gfx}) is visible beside a discrete one. It may be picked by mistake, and rocBLAS wants a
+    library for every GPU that it sees.
+  fix: >-
+    Hide it: set HIP_VISIBLE_DEVICES to the number of the discrete GPU, which the command below lists. This tuner
+    prefers a discrete GPU by itself.
+  command: tensile doctor
+  example: |
+    # Detected local GPU with ISA: gfx1036
+    # Detected local GPU with ISA: gfx1100
+
+# This chip has two compute units and sits in desktop processors, so it is hardly ever the one meant.
+- <<: *integrated
+  patterns: ['(GPU arch ?:|Architecture|ISA:?) ?(?<gfx>gfx103[67])\b']
+  context: ''
+  cause: The GPU in use ({gfx}) is the small one inside a Ryzen processor. If there is a discrete GPU, it was passed over.
+  example: 'rocBLAS error: Cannot read /opt/rocm/lib/rocblas/library/TensileLibrary.dat: Illegal seek for GPU arch : gfx1036'
+
+- name: architecture-not-supported
+  patterns:
+    - 'Architecture \W?(?<gfx>gfx[0-9a-f]+)\S* (is )?not supported'
+    - '(Architecture|ISA:?) (\S+|\(.*\)) (is )?not supported'
+  cause: Upstream Tensile writes assembly only for the GPUs in its own table, and this one is not there.
+  fix: This tuner compiles for any GPU that clang knows, and describes an unlisted one by asking the device.
+  command: tensile tune {config} --target {gfx} -o out
+  example: 'Tensile::FATAL: Architecture gfx1103 not supported'
+
+- name: library-format
+  patterns:
+    - 'Error loading (msgpack data|\S+ \(msgpack\))'
+    - 'No module named \W?msgpack'
+    - 'name \Wmsgpack\W is not defined'
+    - 'You must install MessagePack'
+    - '(provided by|Could NOT find) \W?msgpack'
+    - 'msgpack\.hpp\W+(file not found|No such file)'
+    - '(Cannot read|Could not load|Failed to load) \S*TensileLibrary\w*\.yaml'
+    - '(TensileLibrary\w*\.dat|YAML):\d+:\d+: error'
+  explains: [library-not-loaded, missing-results]
+  cause: &format-cause >-
+    The library's format and its reader disagree. A rocBLAS or upstream client is built for either MessagePack (.dat)
+    or YAML, and reads only that one. A logic file is neither: it is no library.
+  fix: &format-fix >-
+    For upstream, install msgpack for Python and for C++, or pass --library-format=yaml to every step, the client's
+    build included. This tuner's client reads both formats, and logic files.
+  command: tensile client --library-file {library}
+  example: |
+    Error loading /b/4_LibraryClient/library/TensileLibrary.yaml (msgpack):
+    std::bad_cast
+
+- name: no-library-for-gpu
+  patterns: ['Cannot read .*TensileLibrary\w*\.dat']
+  cause: >-
+    rocBLAS has no kernel library for this GPU ({gfx}). The text after the file's name, such as "Illegal seek", is left
+    over from another call and means nothing.
+  fix: >-
+    Make a folder for it with the command below, adding any logic files that you have, and set
+    ROCBLAS_TENSILE_LIBPATH to that folder. It supplies GEMM only.
+  command: tensile library create --rocblas --target {gfx} -o rocblas-library
+  example: 'rocBLAS error: Cannot read /opt/rocm/lib/rocblas/library/TensileLibrary.dat: Illegal seek for GPU arch : gfx1103'
+
+- name: library-not-loaded
+  patterns:
+    - 'rocBLAS error: Could not load \S+'
+    - 'Could not initialize Tensile library'
+    - 'Could not initialize Tensile host:\W+std::bad_cast'
+    - 'Failed to load solution library'
+  cause: >-
+    The library file was found but could not be understood: it is of another release or format, it is damaged, or it
+    names a GPU that this rocBLAS has never heard of.
+  fix: Make the folder again; ours names no GPU inside the file, and suits ROCm 5.7 to 7.
+  command: tensile library create --rocblas --target {gfx} -o rocblas-library
+  example: |
+    rocBLAS error: Could not load /tmp/lib/TensileLibrary_lazy_gfx1103.dat
+    rocBLAS error: Could not initialize Tensile library
+
+- name: no-library-folder
+  patterns: ['Could not initialize Tensile host:\W+filesystem error']
+  cause: The folder that rocBLAS looked in does not exist.
+  fix: Set ROCBLAS_TENSILE_LIBPATH to the full path of the folder that holds TensileLibrary_lazy_{gfx}.dat, or unset it.
+  command: ls "$ROCBLAS_TENSILE_LIBPATH"
+  example: |
+    rocBLAS error: Could not initialize Tensile host:
+    filesystem error: directory iterator cannot open directory: No such file or directory [/tmp/lib]
+
+- name: two-unlisted-gpus
+  patterns: ['Could not initialize Tensile host:\W+(unordered_map|_Map_base)::at']
+  cause: Two different GPUs that rocBLAS does not list are visible. It records only the first, and the second was used.
+  fix: Set HIP_VISIBLE_DEVICES to the number of the one that you want, which the command below lists.
+  command: tensile doctor
+  example: |
+    rocBLAS error: Could not initialize Tensile host:
+    unordered_map::at
+
+- name: no-device
+  patterns: ['Tensile host: No devices found', 'hipErrorNoDevice', 'no ROCm-capable device', 'Unable to open /dev/kfd']
+  explains: [missing-results]
+  cause: The HIP runtime sees no GPU. The driver is not loaded, the user may not open /dev/kfd, or every GPU is hidden.
+  fix: Join the groups render and video and log in again, and check HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES.
+  command: tensile doctor
+  example: 'rocBLAS error: Could not initialize Tensile host: No devices found'
+
+- name: no-code-objects
+  patterns: ['No paths matched \S*\*(?<gfx>gfx[0-9a-f]+)\*co', 'rocBLAS warning: No paths matched']
+  cause: The library folder has no code object for this GPU. Up to ROCm 6.1, each GEMM then succeeds and does nothing.
+  fix: Make the folder for this GPU, and set ROCBLAS_TENSILE_LIBPATH to it.
+  command: tensile library create --rocblas --target {gfx} -o rocblas-library
+  example: 'rocBLAS warning: No paths matched /tmp/lib/*gfx1103*co. Make sure that ROCBLAS_TENSILE_LIBPATH is set correctly.'
+
+- name: no-solution
+  patterns: ['No Tensile solution found']
+  cause: >-
+    The loaded library has no kernel for this call's types and layout. ROCBLAS_TENSILE_LIBPATH replaces the stock
+    folder, and nothing falls back to that.
+  fix: Use a folder that holds every problem type, as ours do.
+  command: tensile library create --rocblas --target {gfx} -o rocblas-library
+  example: 'rocBLAS error: No Tensile solution found for { a_type: "f16_r", b_type: "f16_r" }'
+
+- name: solution-threw
+  patterns: ['Tensile solution found, but (unknown )?exception thrown', 'rocBLAS error: (unknown )?exception thrown for']
+  cause: The library chose a kernel that does not fit the call, usually one for other types, or the kernel did not load.
+  fix: Unset ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH if it is set, and make the folder again.
+  command: tensile library create --rocblas --target {gfx} -o rocblas-library
+  example: 'rocBLAS error: Tensile solution found, but exception thrown for { a_type: "f32_r" }'
+
+- name: bad-override
+  patterns: ['problem overrides failed to load']
+  cause: The override file names solutions by number, and the loaded library has other numbers.
+  fix: Overrides hold only for the library that they were made with. Tuned sizes need none in our folders.
+  command: unset ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH
+  example: 'rocBLAS warning: One or more problem overrides failed to load from: overrides.csv'
+
+- name: client-arguments
+  patterns: ['std::out_of_range']
+  cause: >-
+    If this is upstream's client, it ran off the end of an argument. That is usually --problem-identifier, which it
+    takes only in full (Contraction_k_Aik_Bkj_Cij_Dij), or a --problem-size with too few numbers.
+  fix: This tuner's client takes either spelling, and needs none when the library has one problem type.
+  command: tensile client --library-file {library} --problem-size 1024,1024,1024
+  example: |
+    terminate called after throwing an instance of 'std::out_of_range'
+      what():  basic_string::substr: __pos (which is 24) > this->size() (which is 23)
+
+- name: code-for-another-gpu
+  patterns: ['hipErrorNoBinaryForGpu', 'hipErrorInvalidDeviceFunction', 'hipErrorSharedObjectInitFailed', 'invalid device function']
+  explains: [missing-results]
+  cause: >-
+    A kernel was compiled for another GPU than the one in use: a wrong ArchitectureName, the wrong one of two GPUs, or
+    a program or a part of rocBLAS other than GEMM that was not built for it.
+  fix: >-
+    Choose the GPU with HIP_VISIBLE_DEVICES, and build the program for it. Failing that, HSA_OVERRIDE_GFX_VERSION lets
+    it pose as a sibling.
+  command: tensile doctor
+  example: "  what():  Error 303(hipErrorSharedObjectInitFailed) /src/Tensile/Source/client/main.cpp:323:"
+
+- name: memory-fault
+  patterns: ['Memory access fault by GPU']
+  explains: [missing-results]
+  cause: A kernel read or wrote outside its memory, which ends the whole process.
+  fix: >-
+    Check that HSA_OVERRIDE_GFX_VERSION is unset or names a close sibling. This tuner records such a kernel as crashed,
+    and goes on with the rest.
+  command: tensile doctor --self-test
+  example: 'Memory access fault by GPU node-1 (Agent handle: 0x10bdc80) on address 0x7fe4dce82000.'
+
+- name: no-valid-solution
+  patterns: ['resulted in 0 valid solutions']
+  cause: Upstream Tensile refused every permutation of a group, and hides the reasons.
+  fix: The command below lists the rules that empty a group, and the smallest change that helps.
+  command: tensile check {config}
+  example: 'Tensile::FATAL: Your parameters resulted in 0 valid solutions.'
+
+- name: missing-results
+  patterns: ['(No such file|FileNotFound|Cannot open).*\d\d_\w+\.csv', '\d\d_Final\.csv.*(No such file|not found|does not exist)']
+  cause: >-
+    Upstream's client ended before it wrote its results. The missing CSV is only the consequence: the cause is further
+    up in the full log, and is often rocm-smi failing under PinClocks.
+  fix: Give the whole log, or run the config here, where results are stored as they arrive.
+  command: tensile tune {config} -o out
+  example: "FileNotFoundError: [Errno 2] No such file or directory: '/b/Data/00_Final.csv'"
+
+# Upstream prints this in sound runs too.
+- name: library-format
+  patterns: ['Message ?pack python library not detected']
+  last_resort: true
+  cause: *format-cause
+  fix: *format-fix
+  command: tensile client --library-file {library}
+  example: Message pack python library not detected. Must use YAML backend instead.

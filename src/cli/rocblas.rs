@@ -1,0 +1,53 @@
+//! `tensile library create --rocblas`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::output;
+use crate::engine::rocblas::{self, Request};
+use crate::library::rocblas::Format;
+use crate::logic::Logic;
+use crate::target::Target;
+
+#[derive(clap::Args)]
+#[group(id = "rocblas_flags")]
+pub struct Flags {
+    /// Make a folder for stock rocBLAS to load through ROCBLAS_TENSILE_LIBPATH. With no LOGIC it holds general kernels
+    #[arg(long)]
+    pub rocblas: bool,
+    /// The format that your rocBLAS was built to read; AMD's packages and most distributions' read msgpack
+    #[arg(long, requires = "rocblas", value_name = "FORMAT", value_parser = ["msgpack", "yaml"], ignore_case = true)]
+    library_format: Option<String>,
+    /// The ROCm release that will load the folder. With 6.0 or older, it splits K there too and serves no later one
+    #[arg(long, requires = "rocblas", value_name = "VERSION", value_parser = release)]
+    rocm: Option<(u32, u32)>,
+}
+
+pub fn run(flags: &Flags, logics: &[Logic], target: &Target, output: &Path, json: bool) -> Result<ExitCode> {
+    let yaml = flags.library_format.as_ref().is_some_and(|format| format.eq_ignore_ascii_case("yaml"));
+    let format = if yaml { Format::Yaml } else { Format::MessagePack };
+    let old_releases_only = flags.rocm.is_some_and(|release| release < (6, 1));
+    let request = Request { logics, target, output, format, old_releases_only };
+    let made = rocblas::create(&request, &mut |diagnostic| output::report(&diagnostic))?;
+    if json {
+        output::print_json(&made);
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (types, tuned) = (made.problem_types, made.tuned_problem_types.len());
+    output::print(&format!(
+        "{}: {types} problem types, {tuned} of them tuned, in {} kernels",
+        target.name, made.kernels
+    ));
+    made.files.iter().for_each(|file| output::print(&format!("wrote {}", file.display())));
+    let folder = made.folder.display().to_string().replace('\'', r"'\''");
+    output::print(&format!("\nTo use it:  export ROCBLAS_TENSILE_LIBPATH='{folder}'"));
+    output::print("To see it in use, run a program with TENSILE_DB=0x8000: our kernels have _Tuner_ in their names.");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn release(text: &str) -> Result<(u32, u32), &'static str> {
+    let mut numbers = text.split('.').map(|number| number.parse().map_err(|_| "write it as in 5.7 or 6.4.1"));
+    Ok((numbers.next().unwrap_or(Ok(0))?, numbers.next().unwrap_or(Ok(0))?))
+}

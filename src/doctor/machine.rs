@@ -1,0 +1,117 @@
+//! Compilers, devices, sensors and rights, each with its fix.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::backend::{self, Survey};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::monitor::{self, PinnedClocks, Reading};
+use crate::target::{Device, Platform};
+
+/// One thing that was looked at.
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub platform: Platform,
+    /// `compiler`, `device`, `rights`, `sensors` or `clocks`.
+    pub subject: &'static str,
+    pub ok: bool,
+    pub message: String,
+    pub help: String,
+}
+
+pub struct Examination {
+    pub checks: Vec<Check>,
+    /// The platforms that have both a device and a compiler.
+    pub usable: Vec<Platform>,
+}
+
+/// A finding in words, or what is wrong.
+type Outcome = Result<String, Diagnostic>;
+
+pub fn examine() -> Examination {
+    let surveys = backend::survey();
+    let usable = surveys.iter().filter(|survey| survey.devices.is_ok() && survey.compiler.is_ok());
+    Examination {
+        usable: usable.map(|survey| survey.platform).collect(),
+        checks: surveys.iter().flat_map(checks).collect(),
+    }
+}
+
+fn checks(survey: &Survey) -> Vec<Check> {
+    let mut outcomes = vec![("compiler", survey.compiler.clone())];
+    if survey.platform == Platform::Hip {
+        outcomes.extend(amd_rights().map(|outcome| ("rights", outcome)));
+    }
+    match &survey.devices {
+        Ok(devices) => outcomes.extend(devices.iter().flat_map(device_outcomes)),
+        Err(diagnostic) => outcomes.push(("device", Err(diagnostic.clone()))),
+    }
+    let check = |(subject, outcome): (_, Outcome)| {
+        let found = outcome.map(|message| Diagnostic::notice(message, ""));
+        let (Ok(diagnostic) | Err(diagnostic)) = found;
+        let Diagnostic { severity, message, help, .. } = diagnostic;
+        Check { platform: survey.platform, subject, ok: severity == Severity::Notice, message, help }
+    };
+    outcomes.into_iter().map(check).collect()
+}
+
+fn device_outcomes(device: &Device) -> Vec<(&'static str, Outcome)> {
+    let mut outcomes = vec![("device", Ok(describe(device)))];
+    outcomes.extend(backend::notices(device).into_iter().map(|notice| ("device", Err(notice))));
+    outcomes.push(("sensors", sensors(device)));
+    if device.target.platform() == Platform::Hip {
+        outcomes.push(("clocks", PinnedClocks::check(device).map(|()| "PinClocks may set them".into())));
+    }
+    outcomes
+}
+
+pub fn describe(device: &Device) -> String {
+    let is_cpu = device.target.platform() == Platform::Cpu;
+    let mut facts = vec![
+        format!("{} {}", device.units, if is_cpu { "threads" } else { "compute units" }),
+        format!("{:.1} GiB", device.memory_bytes as f64 / f64::from(1 << 30)),
+    ];
+    if is_cpu {
+        return format!("{} ({})", device.name, facts.join(", "));
+    }
+    facts.extend(device.integrated.then(|| "integrated".into()));
+    facts.extend(device.pci_address.as_ref().map(|address| format!("at {address}")));
+    format!("{}: {} ({}, {})", device.index, device.name, device.target.name, facts.join(", "))
+}
+
+fn sensors(device: &Device) -> Outcome {
+    let Some((source, reading)) = monitor::probe(device) else {
+        let help = match device.target.platform() {
+            Platform::Hip => "tuning works without; for readings, make /sys visible here or install rocm-smi",
+            Platform::Cuda => "tuning works without; for readings, install the driver's libnvidia-ml.so.1",
+            Platform::Cpu => "tuning works without",
+        };
+        return Err(Diagnostic::warning("no reading", help));
+    };
+    let Reading { core_mhz, memory_mhz, celsius, watts, busy_percent, throttled } = reading;
+    let values = [
+        ("core", core_mhz, " MHz"),
+        ("memory", memory_mhz, " MHz"),
+        ("temperature", celsius, " °C"),
+        ("power", watts, " W"),
+        ("load", busy_percent, "%"),
+    ];
+    let shown = values.map(|(name, value, unit)| match value {
+        Some(value) => format!("{name} {value:.0}{unit}"),
+        None => format!("{name} no reading"),
+    });
+    Ok(format!("from {source}: {}{}", shown.join(", "), if throttled == Some(true) { ", throttled" } else { "" }))
+}
+
+/// `None` where AMD's compute driver is not loaded, which the list of devices explains.
+fn amd_rights() -> Option<Outcome> {
+    let allowed = backend::os::may_use(c"/dev/kfd");
+    let help = "run `sudo usermod -aG render,video $USER`, and log in again";
+    let outcome = if allowed {
+        Ok("you may use /dev/kfd".into())
+    } else {
+        Err(Diagnostic::error("you may not use /dev/kfd", help))
+    };
+    Path::new("/dev/kfd").exists().then_some(outcome)
+}

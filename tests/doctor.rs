@@ -1,0 +1,78 @@
+//! `tensile doctor`, on logs and on this machine.
+
+mod common;
+
+use std::fs::File;
+use std::process::Stdio;
+
+use common::{Sandbox, finish};
+
+const FAILED_RUN: &str = "\
+#  Tensile v4.26.0
+#  Config: /src/Configs/rocblas_sgemm_asm_only.yaml
+\x1b[31mERROR: 2 GPU[0]: od volt: RSMI_STATUS_NOT_SUPPORTED: This function is not supported.\x1b[0m
+FileNotFoundError: [Errno 2] No such file or directory: 'Data/00_Final.csv'
+";
+
+#[test]
+fn a_log_gives_its_cause_and_the_next_command_however_it_arrives() {
+    let sandbox = Sandbox::new();
+    let plain = sandbox.write("plain.log", FAILED_RUN);
+    let windows = format!("\u{feff}{}", FAILED_RUN.replace('\n', "\r\n"));
+    let wide = sandbox.write("wide.log", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    let expected = sandbox.run(&["doctor", "--json", "plain.log"]).exits(0).json();
+    let findings = expected[0]["findings"].as_array().unwrap();
+    assert_eq!(findings.len(), 1, "the missing CSV is a consequence");
+    assert_eq!((&findings[0]["rule"], &findings[0]["line"]), (&"clocks-not-supported".into(), &3.into()));
+    assert_eq!(findings[0]["command"], "tensile tune /src/Configs/rocblas_sgemm_asm_only.yaml -o out");
+
+    assert_eq!(sandbox.run(&["doctor", "--json", "wide.log"]).exits(0).json(), expected);
+    for (arguments, file) in [(&["doctor", "--json", "-"][..], wide), (&["doctor", "--json"], plain)] {
+        assert_eq!(finish(sandbox.command(arguments).stdin(File::open(file).unwrap())).exits(0).json(), expected);
+    }
+    sandbox.run(&["doctor", "plain.log"]).says("PinClocks").says("next: tensile tune");
+}
+
+#[test]
+fn the_gpu_of_a_rocblas_error_goes_into_the_command() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log", "rocBLAS error: Cannot read /l/TensileLibrary.dat: \nIllegal seek for GPU arch : gfx1150\n");
+    sandbox.run(&["doctor", "log"]).exits(0).says("tensile library create --rocblas --target gfx1150");
+}
+
+#[test]
+fn an_unknown_log_is_not_guessed_at() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log", b"Segmentation fault\n\xff\x00\x1b]0;title\x07");
+    sandbox.run(&["doctor", "log"]).exits(1).says("not recognised");
+    assert_eq!(sandbox.run(&["doctor", "log", "--json"]).exits(1).json()[0]["recognised"], false);
+    sandbox.run(&["doctor", "absent.log"]).exits(1).says("cannot read absent.log");
+}
+
+#[test]
+fn the_machine_is_examined_and_each_lack_has_a_fix() {
+    let sandbox = Sandbox::new();
+    let checks = sandbox.run(&["doctor", "--json"]).exits(0).json();
+    for subject in ["compiler", "device"] {
+        let check =
+            |platform: &str| checks.iter().find(|c| c["platform"] == platform && c["subject"] == subject).unwrap();
+        assert_eq!(check("cpu")["ok"], true);
+        assert!(["hip", "cuda"].map(check).iter().all(|check| check["ok"] == true || check["help"] != ""));
+    }
+}
+
+#[test]
+fn a_silent_pipe_is_not_waited_for() {
+    let sandbox = Sandbox::new();
+    let mut child = sandbox
+        .command(&["doctor"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let _open = child.stdin.take();
+    assert!(
+        String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap().contains("The CPU (--target cpu): ready")
+    );
+}

@@ -11,6 +11,7 @@ mod doctor;
 mod new;
 mod output;
 mod rocblas;
+mod replay;
 
 /// Tunes GEMM kernels for a CPU, an NVIDIA GPU or an AMD GPU, from Tensile's config files.
 #[derive(Parser)]
@@ -33,6 +34,8 @@ enum Command {
     New(new::Arguments),
     /// Show what this machine can do, or name the cause of a failed log
     Doctor(doctor::Arguments),
+    /// Score the search on recorded timings
+    Replay(replay::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -48,6 +51,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
         Some(Command::New(arguments)) => new::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),
+        Some(Command::Replay(arguments)) => replay::run(&arguments),
     }
 }
 

@@ -95,7 +95,7 @@ fn a_size_list_reads_the_same_however_it_was_saved() {
         clean.replace('\n', "\r").to_lowercase().into_bytes(),
         utf16(&clean.replace(',', "\t")),
         format!("Shapes of 2026;;\n;;\n{}\n;;;\nTotal;;;2083;23;3;1033", clean.replace(',', ";")).into_bytes(),
-        clean.replace("2048", "\"2,048\"").replace("1024", "1024.0").into_bytes(),
+        clean.replace("2048", "\"2,048\"").replace("1024", "1.0240e+03").replace("35", "35.0").into_bytes(),
         "K, Batch Count, Trans B, Trans A, N, M\n1024, 2, False, True, 16, 2048\n9, , False, False, 7, 35".into(),
     ];
     for form in forms {
@@ -122,6 +122,9 @@ fn a_doubtful_size_list_is_refused_with_its_cause() {
         ("M,N,K,m\n8,8,8,8\n", "two columns give M"),
         ("depth,rows,columns\n8,8,8\n", "does not name M, N and K"),
         ("8,8,8\n8,8,1,8\n", "the first row has 3"),
+        (",700,1,2048\n", "a cell is empty"),
+        ("#REF!,8,8\n8,8,8\n", "M is \"#REF!\""),
+        ("M,N,K\n1.02E+03,8,8\n", "plain digits"),
         ("transA,M,N,K\nX,8,8,8\n", "write N, T or C"),
         ("M,N,K\n8,8,99999999999\n", "too large"),
         ("hello\n", "ROCBLAS_LAYER=2"),

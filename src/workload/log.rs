@@ -116,12 +116,12 @@ fn tunable_op(kind: &str, rest: &str) -> Option<Result<Record, Skip>> {
     }
     ["Gemm", "GemmStridedBatched", "GemmAndBias"].iter().find(|name| kind.ends_with(**name))?;
     let mut columns = rest.split([',', ';', '\t']).map(unquote);
-    let (operation, key) = (columns.next()?, columns.next()?);
+    let (operation, key) = (columns.next()?, columns.next().unwrap_or(""));
     let mut words = key.split('_');
     let mut fields = Fields { precision: Some(operation.rsplit_once('_')?.0), ..Fields::default() };
     // PyTorch sums halves in single precision.
     fields.types[4] = fields.precision.filter(|name| name.eq_ignore_ascii_case("Half")).and(Some("f32_r"));
-    let (a, b) = words.next()?.split_at_checked(1)?;
+    let (a, b) = words.next()?.split_at_checked(1).unwrap_or_default();
     fields.transposes = [Some(a), Some(b)];
     fields.extents = [words.next(), words.next(), None, words.next()];
     while let Some(word) = words.next() {

@@ -68,7 +68,9 @@ impl Table {
     }
 
     pub fn read(&mut self, number: u64, line: &str) {
-        let comment = line.trim_start().starts_with('#');
+        // A spreadsheet writes its errors, such as #REF!, with the mark of a comment.
+        let first = line.trim_start().split(SEPARATORS.map(char::from)).next().unwrap_or("");
+        let comment = first.starts_with('#') && first != "#N/A" && !first.ends_with(['!', '?']);
         if self.error.is_some() || comment && self.shape.is_some() {
             return;
         }
@@ -154,14 +156,16 @@ impl Shape {
     fn of_bare_row(line: &str, title: &str) -> Result<Option<Self>, Diagnostic> {
         let filled = |line: &str, separator| split(line, separator).into_iter().filter(|cell| !cell.is_empty());
         let numeric = |cell: &String| cell.trim_start_matches(['-', '+']).starts_with(|c: char| c.is_ascii_digit());
-        let is_row = |separator: &u8| filled(line, *separator).filter(numeric).count() >= 3;
+        let is_row = |&separator: &u8| {
+            let (numbers, others): (Vec<_>, Vec<_>) = filled(line, separator).partition(numeric);
+            if separator == b' ' { numbers.len() >= 3 && others.is_empty() } else { numbers.len() >= 2 }
+        };
         let Some(separator) = SEPARATORS.into_iter().find(is_row) else { return Ok(None) };
-        let (width, all_numeric) =
-            (filled(line, separator).count(), filled(line, separator).all(|cell| numeric(&cell)));
+        let width = filled(line, separator).count();
         let mut names = match width {
-            _ if separator == b' ' && !all_numeric => return Ok(None),
-            3 => ["M", "N", "K"].iter(),
-            4 if all_numeric => ["M", "N", "batch", "K"].iter(),
+            3 if split(line, separator).len() == 3 => ["M", "N", "K"].iter(),
+            4 => ["M", "N", "batch", "K"].iter(),
+            ..4 => return Err(Diagnostic::error("a cell is empty or missing, and no header says which", FORM)),
             _ => {
                 return Err(Diagnostic::error(format!("no header names M, N and K among these {width} columns"), FORM));
             }
@@ -256,9 +260,13 @@ impl Row<'_> {
     }
 }
 
-/// Digits, as a spreadsheet may dress them: `1024.0` or `1,024`. `1.024` and `1.000` could mean either of two
+/// Digits, as a spreadsheet may dress them: `1024.0`, `1,024` or `1.024e+03`. `1.024` could mean either of two
 /// numbers, and `1.02E+03` has lost digits, so they are refused.
 fn whole_number(cell: &str) -> Option<u64> {
+    if let Some((mantissa, exponent)) = cell.split_once(['e', 'E']) {
+        let number = cell.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && *number >= 0.0)?;
+        return (mantissa.split_once('.')?.1.len() >= exponent.parse().ok()?).then_some(number as u64);
+    }
     let whole = match cell.rsplit_once(['.', ',']) {
         Some((whole, zeros)) if zeros.len() < 3 && zeros.bytes().all(|digit| digit == b'0') => whole,
         _ => cell,

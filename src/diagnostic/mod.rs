@@ -1,9 +1,15 @@
 //! What we tell a user when something is wrong: always the cause, and the fix.
 
+mod excerpt;
+mod fix;
+
 use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+
+pub use excerpt::{position, render};
+pub use fix::{Fix, Replacement, apply};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,11 +29,13 @@ pub struct Diagnostic {
     /// Bytes of the file's text.
     #[serde(skip)]
     pub span: Option<Range<usize>>,
+    #[serde(skip)]
+    pub fix: Option<Box<Fix>>,
 }
 
 impl Diagnostic {
     pub fn new(severity: Severity, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { severity, message: message.into(), help: help.into(), span: None }
+        Self { severity, message: message.into(), help: help.into(), span: None, fix: None }
     }
 
     pub fn error(message: impl Into<String>, help: impl Into<String>) -> Self {
@@ -40,6 +48,14 @@ impl Diagnostic {
 
     pub fn notice(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self::new(Severity::Notice, message, help)
+    }
+
+    pub fn at(self, span: impl Into<Option<Range<usize>>>) -> Self {
+        Self { span: span.into(), ..self }
+    }
+
+    pub fn with_fix(self, fix: impl Into<Option<Fix>>) -> Self {
+        Self { fix: fix.into().map(Box::new), ..self }
     }
 
     /// The whole chain of causes as the message, with the help of the diagnostic in it.
@@ -62,4 +78,16 @@ pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() && c != '\n' && c != '\t' { char::REPLACEMENT_CHARACTER } else { c })
         .collect()
+}
+
+/// Names for a sentence, as "a, b and c". A long list ends in a count.
+pub fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    const MOST: usize = 24;
+    let mut names: Vec<String> = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    if names.len() > MOST {
+        let rest = names.split_off(MOST - 1).len();
+        names.push(format!("{rest} more"));
+    }
+    let last = names.pop().unwrap_or_default();
+    if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
 }

@@ -1,11 +1,13 @@
 //! The parameter table, and sets of values that fall back to its defaults.
 
 mod table;
+mod valid;
 
 use std::collections::BTreeMap;
 
 pub use serde_yaml::Value;
-pub use table::{Parameter, Section, all, find};
+pub use table::{Parameter, Section, Status, all, find, find_in_any_case, of};
+pub use valid::{Kind, Valid};
 
 /// The values given for one section. Readers check them against the table, so the accessors need not fail: a value
 /// of another type reads as zero or empty.

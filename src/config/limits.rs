@@ -1,0 +1,12 @@
+//! How much a config may hold. Each limit is far above any real file; docs/configs.md states them.
+
+pub const FILE_BYTES: usize = 8 << 20;
+pub const NESTING: usize = 32;
+/// Keys, values, lists and maps, with an alias counting as all that it stands for.
+pub const VALUES: usize = 800_000;
+/// Sizes in one file, with each Range expanded.
+pub const SIZES: usize = 250_000;
+pub const GROUPS: usize = 10_000;
+/// The largest extent, stride or padding.
+pub const EXTENT: i64 = 1 << 40;
+pub const DIAGNOSTICS: usize = 200;

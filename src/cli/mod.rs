@@ -10,8 +10,9 @@ use crossbeam_channel::Receiver;
 mod doctor;
 mod new;
 mod output;
-mod rocblas;
 mod replay;
+mod results;
+mod rocblas;
 
 /// Tunes GEMM kernels for a CPU, an NVIDIA GPU or an AMD GPU, from Tensile's config files.
 #[derive(Parser)]
@@ -30,6 +31,8 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         words: Vec<String>,
     },
+    /// Show the winners of a run
+    Results(results::Arguments),
     /// Make a config from an application's call logs, or from size lists
     New(new::Arguments),
     /// Show what this machine can do, or name the cause of a failed log
@@ -49,6 +52,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
         None => crate::tui::run(arguments.path, interrupts()?),
         Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
+        Some(Command::Results(arguments)) => results::run(&arguments),
         Some(Command::New(arguments)) => new::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),
         Some(Command::Replay(arguments)) => replay::run(&arguments),

@@ -36,6 +36,40 @@ pub fn flow(value: &Value) -> String {
     }
 }
 
+/// A document laid out as upstream's are: a list or a map of scalars on one line, and all else in block style.
+pub fn block(value: &Value) -> String {
+    let mut text = String::new();
+    write_block(&mut text, value, "");
+    text
+}
+
+/// Continues the current line, which is already indented.
+fn write_block(text: &mut String, value: &Value, indent: &str) {
+    let is_collection = |value: &Value| value.is_sequence() || value.is_mapping();
+    let is_nested = |value: &Value| match value {
+        Value::Sequence(items) => items.iter().any(is_collection),
+        _ => value.as_mapping().is_some_and(|map| map.values().any(is_collection)),
+    };
+    let inner = || format!("{indent}  ");
+    match value {
+        Value::Sequence(items) if is_nested(value) => {
+            for (position, item) in items.iter().enumerate() {
+                text.extend([if position > 0 { indent } else { "" }, "- "]);
+                write_block(text, item, &inner());
+            }
+        }
+        Value::Mapping(map) if is_nested(value) => {
+            for (position, (key, item)) in map.iter().enumerate() {
+                text.extend([if position > 0 { indent } else { "" }, &flow(key), ":"]);
+                let below = if item.is_mapping() { inner() } else { indent.to_owned() };
+                text.extend(if is_nested(item) { ["\n", &below] } else { [" ", ""] });
+                write_block(text, item, &below);
+            }
+        }
+        _ => text.extend([flow(value).as_str(), "\n"]),
+    }
+}
+
 /// Whether text needs no quotes: a word that is no boolean, null or number, or a version such as `4.44.0`.
 fn is_plain(text: &str) -> bool {
     let reserved = ["true", "false", "yes", "no", "on", "off", "null"].contains(&text.to_lowercase().as_str());

@@ -1,11 +1,22 @@
 //! `3_LibraryLogic`: for one problem type, the winning solutions and the sizes that each won.
 
+mod master;
+mod read;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use serde_yaml::Value;
 
+use crate::diagnostic::Diagnostic;
+use crate::parameter::as_int;
 use crate::problem::{ProblemType, Size};
-use crate::results::NamedSolution;
+use crate::results::{Kind, NamedSolution, Table, Winner, files_in, recognise, widen};
+use crate::solution::{Naming, Solution};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Logic {
@@ -13,6 +24,8 @@ pub struct Logic {
     pub problem: ProblemType,
     pub solutions: Vec<NamedSolution>,
     pub rows: Vec<Row>,
+    /// The file that this was read from, without its solutions. Whatever we do not model is written back from here.
+    original: Option<Value>,
 }
 
 /// What a logic file says that it is for.
@@ -32,13 +45,109 @@ pub struct Row {
     pub gflops: f64,
 }
 
-impl Logic {
-    pub fn new(labels: Labels, problem: ProblemType, solutions: Vec<NamedSolution>, rows: Vec<Row>) -> Self {
-        Self { labels, problem, solutions, rows }
+/// A part of a logic file: its position in the list form, and its keys in the map form.
+#[derive(Clone, Copy)]
+struct Part(usize, &'static [&'static str]);
+
+const SCHEDULE: Part = Part(1, &["ScheduleName"]);
+const ARCHITECTURE: Part = Part(2, &["ArchitectureName"]);
+const DEVICES: Part = Part(3, &["DeviceNames"]);
+const PROBLEM: Part = Part(4, &["ProblemType"]);
+const SOLUTIONS: Part = Part(5, &["Solutions"]);
+const TABLE: Part = Part(7, &["Library", "table"]);
+const METRIC: Part = Part(10, &["PerfMetric"]);
+
+impl Part {
+    fn of(self, document: &Value) -> Option<&Value> {
+        match document {
+            Value::Sequence(elements) => elements.get(self.0),
+            _ => self.1.iter().try_fold(document, |map, key| map.get(key)),
+        }
     }
 
-    /// Writes `<schedule>_<problem>.yaml`, in map form if `globals` has DictLibraryLogic, and returns its path.
-    pub fn write(&self, folder: &Path, _globals: &crate::parameter::Values) -> Result<PathBuf> {
-        Ok(folder.into())
+    fn of_mut(self, document: &mut Value) -> Option<&mut Value> {
+        match document {
+            Value::Sequence(elements) => elements.get_mut(self.0),
+            _ => self.1.iter().try_fold(document, |map, key| map.get_mut(key)),
+        }
     }
+}
+
+/// Reads a logic file, a master library, or all that `files` finds in a folder.
+pub fn open(path: &Path) -> Result<Vec<Logic>> {
+    if !path.is_dir() {
+        return if recognise(path) == Kind::MasterLibrary { master::read(path) } else { Ok(vec![Logic::read(path)?]) };
+    }
+    let files = files(path)?;
+    if files.is_empty() {
+        let help = "name a run's output folder or its 3_LibraryLogic, which a config with a LibraryLogic section makes";
+        bail!(Diagnostic::error(format!("{} holds no logic file", path.display()), help));
+    }
+    files.iter().map(|file| Logic::read(file)).collect()
+}
+
+/// The logic files of an output folder, or those in and below any other folder.
+pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let stage = folder.join("3_LibraryLogic");
+    let mut found = Vec::new();
+    for path in files_in(if stage.is_dir() { &stage } else { folder })? {
+        let is_yaml = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
+        // A file with the name of a logic file counts even if it is unrecognisable, so that the damage is reported.
+        let is_named = path.file_name().is_some_and(|name| name.to_string_lossy().contains("_Cij"));
+        if path.is_dir() && !path.is_symlink() {
+            found.extend(files(&path)?);
+        } else if is_yaml && matches!((recognise(&path), is_named), (Kind::Logic, _) | (Kind::Other, true)) {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+impl Logic {
+    pub fn new(labels: Labels, problem: ProblemType, solutions: Vec<NamedSolution>, rows: Vec<Row>) -> Self {
+        Self { labels, problem, solutions, rows, original: None }
+    }
+
+    /// One logic for each problem type that has a winner, holding only the solutions that won a size.
+    pub fn from_tables(labels: &Labels, tables: &[&Table]) -> Vec<Self> {
+        let (mut logics, mut pooled) = (Vec::<Self>::new(), HashMap::new());
+        for winner in Winner::among(tables.iter().copied()) {
+            let table = tables[winner.table];
+            let position = logics.iter().position(|logic| logic.problem == table.problem).unwrap_or_else(|| {
+                logics.push(Self::new(labels.clone(), table.problem.clone(), Vec::new(), Vec::new()));
+                logics.len() - 1
+            });
+            let (logic, named, row) =
+                (&mut logics[position], &table.solutions[winner.solution], &table.rows[winner.row]);
+            let solution = *pooled.entry((position, &named.parameters)).or_insert_with(|| {
+                logic.solutions.push(named.clone());
+                logic.solutions.len() - 1
+            });
+            logic.rows.push(Row { size: row.size.clone(), solution, gflops: widen(row.gflops[winner.solution]) });
+        }
+        logics.iter_mut().for_each(Self::tell_names_apart);
+        logics
+    }
+
+    /// Solutions keep the names that they had in their tables, unless two from different tables have the same.
+    fn tell_names_apart(&mut self) {
+        if self.solutions.iter().map(|named| &named.name).collect::<HashSet<_>>().len() == self.solutions.len() {
+            return;
+        }
+        let naming = Naming::new(self.problem.name(), self.solutions.iter().map(|named| &named.parameters));
+        for named in &mut self.solutions {
+            named.name = naming.name(&named.parameters, recorded_tile(&named.parameters));
+        }
+    }
+
+    /// Whether the speeds are those of one compute unit, not the device's.
+    pub fn speeds_are_per_unit(&self) -> bool {
+        self.original.as_ref().and_then(|original| METRIC.of(original)).is_some_and(|metric| metric == "CUEfficiency")
+    }
+}
+
+/// The macro tile and the depth that a file gives for a solution.
+fn recorded_tile(solution: &Solution) -> [i32; 3] {
+    let number = |names: &[&str]| names.iter().find_map(|name| as_int(solution.given(name)?)).unwrap_or(0) as i32;
+    [number(&["MacroTile0"]), number(&["MacroTile1"]), number(&["_DepthU", "DepthU"])]
 }

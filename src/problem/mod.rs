@@ -3,6 +3,7 @@
 
 mod data_type;
 mod name;
+mod parse;
 mod size;
 
 use serde::{Deserialize, Serialize};

@@ -1,11 +1,43 @@
 //! `2_BenchmarkData`: the speed of each solution at each size, as a CSV with a YAML partner.
 
-use std::path::Path;
+mod kind;
+mod open;
+mod partner;
+mod read;
+mod winners;
+mod write;
 
-use anyhow::Result;
+use std::path::PathBuf;
 
+pub use kind::{Kind, recognise};
+pub use open::{files_in, open};
+pub use partner::{VERSION, size_from_key, size_key, solution_from_map, solution_to_map};
+pub use winners::{Record, Winner};
+
+use crate::diagnostic::Diagnostic;
 use crate::problem::{ProblemType, Size};
 use crate::solution::Solution;
+
+/// The cell of a solution that has no valid time at a size.
+pub const NO_TIME: f32 = -1.0;
+
+/// All that could be read from a folder or a file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Results {
+    pub tables: Vec<NamedTable>,
+    /// A warning for each file that is incomplete, and an error for each that is damaged.
+    pub notices: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamedTable {
+    /// The file's stem, such as `Cijk_Ailk_Bljk_SB_00`.
+    pub name: String,
+    pub path: PathBuf,
+    pub table: Table,
+    /// The speeds are those of one compute unit, and the file does not say how many there were.
+    pub per_unit: bool,
+}
 
 /// The results of one size group.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,10 +63,7 @@ pub struct Row {
     pub winner: Option<usize>,
 }
 
-impl Table {
-    /// Writes `<stem>.csv` and `<stem>.yaml`. `globals` holds CSVExportWinner and its kin; `units` are the device's
-    /// compute units, for `PerformanceMetric: CUEfficiency`.
-    pub fn write(&self, _folder: &Path, _stem: &str, _globals: &crate::parameter::Values, _units: u32) -> Result<()> {
-        Ok(())
-    }
+/// A cell as the number that its file shows. A plain conversion would make 0.1 into 0.10000000149.
+pub fn widen(gflops: f32) -> f64 {
+    gflops.to_string().parse().unwrap_or(gflops.into())
 }

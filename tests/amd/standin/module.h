@@ -1,0 +1,75 @@
+// A loaded code object: AMD machine code for the interpreter, or a template compiled for the host.
+#pragma once
+
+#include "machine.h"
+
+// A hipError_t that the caller gets, with the reason for the log.
+struct Refusal {
+    int code;
+    std::string reason;
+};
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONFIGURATION = 9, NO_DEVICE = 100, INVALID_DEVICE = 101,
+       INVALID_IMAGE = 200, NO_BINARY_FOR_GPU = 209, NOT_FOUND = 500, LAUNCH_FAILURE = 719 };
+
+struct Launch {
+    u32 groups[3], threads, dynamic_lds_bytes;
+    // Pointers to each argument, or else one packed block.
+    void **parameters;
+    const u8 *packed;
+    size_t packed_bytes;
+};
+
+struct Function {
+    virtual ~Function() = default;
+    // Returns the work done, in instructions of a wave.
+    virtual u64 launch(const Launch &launch, Memory &memory) = 0;
+};
+
+struct Module {
+    virtual ~Module() = default;
+    // Null if there is no such kernel.
+    virtual Function *find(const std::string &name) = 0;
+};
+
+std::unique_ptr<Module> load_machine_code(const u8 *elf, const std::string &architecture, Memory &memory);
+std::unique_ptr<Module> load_host_code(const u8 *elf);
+
+// An ELF image, whose length HIP is never told, as a file that tools and the loader can open.
+struct ImageFile {
+    explicit ImageFile(const u8 *elf);
+    ~ImageFile();
+    int descriptor;
+    std::string path;
+};
+
+// A MessagePack value of a code object's metadata.
+struct Metadata {
+    u64 number = 0;
+    std::string text;
+    std::vector<Metadata> items;
+    std::map<std::string, Metadata> entries;
+
+    static Metadata read(const u8 *&at);
+    const Metadata &operator[](const std::string &key) const;
+};
+
+// The instructions of a code object by their address. Each is decoded when it is first run.
+class Code {
+  public:
+    Code(const std::string &disassembly, u64 base, int generation);
+    u64 run_to_barrier(Wave &wave);
+    const int generation;
+
+  private:
+    struct Slot {
+        std::string text;
+        u64 next = 0;
+        std::unique_ptr<Instruction> decoded;
+    };
+    u64 base;
+    // For every four bytes of the image, a position in `slots`; 0 where no instruction starts.
+    std::vector<u32> positions;
+    std::vector<Slot> slots{1};
+};
+
+std::unique_ptr<Function> interpreted_kernel(Code &code, const u8 *descriptor, const Metadata &metadata);

@@ -13,6 +13,19 @@ use crate::target::{Device, Platform};
 
 pub type Handle = *mut c_void;
 
+/// Calls a function of the driver, whose arguments are written with their C types. The caller's `fault` reads the status.
+macro_rules! call {
+    ($library:expr, $name:literal $(, $argument:expr => $type:ty)*) => {
+        // SAFETY: the types are those of cuda.h or hip_runtime_api.h.
+        match unsafe { $library.function::<unsafe extern "C" fn($($type),*) -> c_int>($name).map(|function| function($($argument),*)) } {
+            Ok(0) => Ok(()),
+            Ok(status) => Err(fault($library, status)),
+            Err(missing) => Err(Fault::Lost(missing)),
+        }
+    };
+}
+pub(super) use call;
+
 macro_rules! functions {
     ($table:ident { $($field:ident: $cuda:literal, $hip:literal, ($($argument:ty),*);)* }) => {
         struct $table {

@@ -60,13 +60,13 @@ impl Toolchain {
         if let Some(toolchain) = found.get(target) {
             return Ok(toolchain.clone());
         }
-        let toolchain = Self {
-            recipe: (super::of(target.platform()).recipe)(target)?,
-            target: target.clone(),
-            cache: Cache::open()?,
-        };
+        let toolchain = Self::with_recipe((super::of(target.platform()).recipe)(target)?, target)?;
         found.insert(target.clone(), toolchain.clone());
         Ok(toolchain)
+    }
+
+    pub(super) fn with_recipe(recipe: Recipe, target: &Target) -> Result<Self, Diagnostic> {
+        Ok(Self { recipe, target: target.clone(), cache: Cache::open()? })
     }
 
     pub fn name(&self) -> &str {

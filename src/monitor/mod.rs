@@ -6,7 +6,7 @@ mod pin;
 mod processor;
 mod smi;
 mod smi_report;
-mod sysfs;
+pub mod sysfs;
 mod tool;
 
 use std::time::Duration;

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
-use super::gpu::{GpuRuntime, Handle};
+use super::gpu::{GpuRuntime, Handle, call};
 use super::os::SharedLibrary;
 use super::{Backend, Fault, Runtime};
 use crate::diagnostic::Diagnostic;
@@ -26,18 +26,6 @@ const L2_CACHE_SIZE: c_int = 38;
 const PCI_DOMAIN_ID: c_int = 50;
 const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 const COMPUTE_CAPABILITY_MINOR: c_int = 76;
-
-/// Calls a function of the driver, whose arguments are written with their C types.
-macro_rules! call {
-    ($library:expr, $name:literal $(, $argument:expr => $type:ty)*) => {
-        // SAFETY: the types are those of cuda.h.
-        match unsafe { $library.function::<unsafe extern "C" fn($($type),*) -> c_int>($name).map(|function| function($($argument),*)) } {
-            Ok(0) => Ok(()),
-            Ok(status) => Err(fault($library, status)),
-            Err(missing) => Err(Fault::Lost(missing)),
-        }
-    };
-}
 
 fn driver() -> Result<&'static SharedLibrary, Diagnostic> {
     static DRIVER: LazyLock<Result<SharedLibrary, Diagnostic>> = LazyLock::new(|| {

@@ -1,16 +1,132 @@
-//! AMD GPUs, through the HIP runtime.
+//! AMD GPUs, through the HIP runtime of ROCm 5.7 to 7.
 
-use super::{Backend, Fault};
-use crate::diagnostic::Diagnostic;
+mod advice;
+mod code_object;
+mod compiler;
+mod install;
+mod topology;
 
-pub(super) static BACKEND: Backend = Backend {
-    devices: || Err(missing()),
-    notices: |_| Vec::new(),
-    recipe: |_| Err(missing()),
-    resources: |_, _| None,
-    open: |_| Err(Fault::Lost(missing().message)),
-};
+use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::sync::LazyLock;
 
-fn missing() -> Diagnostic {
-    Diagnostic::error("ROCm was not found", "install it")
+use super::gpu::{GpuRuntime, call};
+use super::os::SharedLibrary;
+use super::{Backend, Fault, Runtime};
+use crate::diagnostic::{Diagnostic, printable};
+use crate::target::{Chip, Device, Target};
+
+pub(super) static BACKEND: Backend =
+    Backend { devices, notices: advice::notices, recipe: compiler::recipe, resources: code_object::resources, open };
+
+// Values of hipDeviceAttribute_t.
+const CLOCK_RATE: c_int = 5;
+const INTEGRATED: c_int = 16;
+const L2_CACHE_SIZE: c_int = 19;
+const MULTIPROCESSOR_COUNT: c_int = 63;
+const MAX_SHARED_MEMORY_PER_BLOCK: c_int = 74;
+const WARP_SIZE: c_int = 87;
+
+/// Room for any release's hipDeviceProp_t.
+#[repr(align(16))]
+struct Properties([u8; 4096]);
+
+fn runtime() -> Result<&'static SharedLibrary, Diagnostic> {
+    static RUNTIME: LazyLock<Result<SharedLibrary, Diagnostic>> = LazyLock::new(|| {
+        let library = install::runtime().ok_or_else(advice::no_runtime)?;
+        call!(&library, "hipInit", 0 => c_uint).map_err(|fault| advice::no_device(&library, &fault))?;
+        Ok(library)
+    });
+    RUNTIME.as_ref().map_err(Clone::clone)
+}
+
+fn devices() -> Result<Vec<Device>, Diagnostic> {
+    let (library, mut count) = (runtime()?, 0);
+    let unusable = |fault| advice::no_device(library, &fault);
+    call!(library, "hipGetDeviceCount", &mut count => *mut c_int).map_err(unusable)?;
+    // One GPU that cannot be described must not hide the others.
+    let described: Vec<_> = (0..count.max(1)).map(|index| describe(library, index)).collect();
+    let any_usable = described.iter().any(Result::is_ok);
+    described.into_iter().filter(|device| device.is_ok() || !any_usable).collect::<Result<_, _>>().map_err(unusable)
+}
+
+fn describe(library: &SharedLibrary, index: c_int) -> Result<Device, Fault> {
+    let attribute = |attribute: c_int| {
+        let mut value: c_int = 0;
+        let asked =
+            call!(library, "hipDeviceGetAttribute", &mut value => *mut c_int, attribute => c_int, index => c_int);
+        asked.map_or(0, |()| value.unsigned_abs())
+    };
+    let (name, architecture, memory_bytes) = properties(library, index)?;
+    let mut target = Target::named(&architecture)
+        .filter(|_| architecture.starts_with("gfx"))
+        .ok_or_else(|| Fault::Lost(format!("`{architecture}` is not gfx803 or a later architecture")))?;
+    let is_listed = Target::known().contains(&target);
+    let mut units = attribute(MULTIPROCESSOR_COUNT);
+    if let Chip::Gpu(gpu) = &mut target.chip {
+        if !is_listed {
+            gpu.wave = Some(attribute(WARP_SIZE)).filter(|wave| matches!(wave, 32 | 64)).unwrap_or(gpu.wave);
+            gpu.lds_bytes =
+                Some(attribute(MAX_SHARED_MEMORY_PER_BLOCK)).filter(|&bytes| bytes > 0).unwrap_or(gpu.lds_bytes);
+        }
+        // From gfx10 HIP counts pairs of compute units.
+        units *= if gpu.generation >= 10 { 2 } else { 1 };
+    }
+    let mut address = [0_u8; 64];
+    let asked = call!(library, "hipDeviceGetPCIBusId", address.as_mut_ptr() => *mut u8, 63 => c_int, index => c_int);
+    let pci_address = asked.ok().map(|()| text(&address).to_lowercase());
+    let node = topology::node_at(pci_address.as_deref());
+    Ok(Device {
+        index: index.unsigned_abs(),
+        // The driver has no name for a chip that is newer than its list of products.
+        name: if name.is_empty() { format!("AMD {}", target.name) } else { name },
+        memory_bytes,
+        units: node.as_ref().map_or(units, |node| node.compute_units.min(units)),
+        clock_mhz: attribute(CLOCK_RATE) / 1000,
+        cache_bytes: node.map_or(0, |node| node.largest_cache_bytes()).max(attribute(L2_CACHE_SIZE).into()),
+        integrated: attribute(INTEGRATED) != 0 || target.is_apu(),
+        pci_address,
+        target,
+    })
+}
+
+/// A device's name, architecture and memory. ROCm 6 changed the struct and gave the function a new name; the old
+/// name still fills the old struct.
+fn properties(library: &SharedLibrary, index: c_int) -> Result<(String, String, u64), Fault> {
+    let mut properties = Properties([0; 4096]);
+    let bytes = properties.0.as_mut_ptr();
+    let (memory, architecture) = if library.address("hipGetDevicePropertiesR0600").is_null() {
+        call!(library, "hipGetDeviceProperties", bytes => *mut u8, index => c_int).map(|()| (256, 396))?
+    } else {
+        call!(library, "hipGetDevicePropertiesR0600", bytes => *mut u8, index => c_int).map(|()| (288, 1160))?
+    };
+    let memory_bytes = properties.0[memory..].first_chunk().map_or(0, |bytes| u64::from_ne_bytes(*bytes));
+    Ok((text(&properties.0), text(&properties.0[architecture..]), memory_bytes))
+}
+
+fn text(bytes: &[u8]) -> String {
+    printable(CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().trim())
+}
+
+fn open(device: &Device) -> Result<Box<dyn Runtime>, Fault> {
+    let library = runtime().map_err(|diagnostic| Fault::Lost(diagnostic.message))?;
+    call!(library, "hipSetDevice", device.index as c_int => c_int)?;
+    Ok(Box::new(GpuRuntime::new(library, device, |status| fault(library, status))?))
+}
+
+fn fault(library: &SharedLibrary, status: c_int) -> Fault {
+    // SAFETY: the function returns a static string for any number.
+    let name = unsafe {
+        let name = library.function::<unsafe extern "C" fn(c_int) -> *const c_char>("hipGetErrorName");
+        let name = name.ok().map(|name| name(status)).filter(|name| !name.is_null());
+        name.map_or_else(|| format!("HIP error {status}"), |name| CStr::from_ptr(name).to_string_lossy().into_owned())
+    };
+    match status {
+        2 => Fault::OutOfMemory,
+        98 | 200 | 209 | 218 | 303 => Fault::Refused(format!(
+            "{name}: the runtime refuses the code object, which is for another architecture or needs ROCm 5.7 or later"
+        )),
+        // An invalid value or configuration, a missing symbol, or too many registers.
+        1 | 9 | 500 | 701 => Fault::Refused(name),
+        _ => Fault::Lost(name),
+    }
 }

@@ -1,0 +1,89 @@
+//! The resource counts in one of AMD's code objects, and the occupancy that follows from them.
+
+use object::LittleEndian;
+use object::read::elf::{ElfFile64, ProgramHeader};
+use serde::Deserialize;
+
+use crate::solution::Resources;
+use crate::target::{Gpu, MatrixUnit, Target};
+
+/// The body of the note that has the owner `AMDGPU`.
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(rename = "amdhsa.kernels")]
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Deserialize)]
+struct Kernel {
+    /// Accumulation registers are counted in.
+    #[serde(rename = ".vgpr_count")]
+    vector_registers: u32,
+    #[serde(rename = ".sgpr_count")]
+    scalar_registers: u32,
+    #[serde(rename = ".group_segment_fixed_size")]
+    lds_bytes: u32,
+    #[serde(rename = ".private_segment_fixed_size")]
+    scratch_bytes: u32,
+    #[serde(rename = ".wavefront_size")]
+    wave: u32,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    threads: u32,
+}
+
+/// Those of the object's largest kernel.
+pub fn resources(code: &[u8], target: &Target) -> Option<Resources> {
+    let file = ElfFile64::<LittleEndian>::parse(code).ok()?;
+    let segments = file.elf_program_headers().iter().filter_map(|segment| segment.notes(LittleEndian, code).ok()?);
+    let note = segments.flatten().flatten().find(|note| note.name() == b"AMDGPU")?;
+    let Metadata { kernels } = rmp_serde::from_slice(note.desc()).ok()?;
+    let kernel =
+        kernels.iter().max_by_key(|kernel| (kernel.scratch_bytes, kernel.lds_bytes, kernel.vector_registers))?;
+    Some(Resources {
+        vector_registers: kernel.vector_registers,
+        scalar_registers: kernel.scalar_registers,
+        lds_bytes: kernel.lds_bytes,
+        spill_bytes: kernel.scratch_bytes,
+        occupancy: occupancy(kernel, target.gpu()?),
+    })
+}
+
+/// The waves of one SIMD that its slots, its registers and the LDS allow.
+fn occupancy(kernel: &Kernel, gpu: &Gpu) -> u32 {
+    let is_rdna = gpu.generation >= 10;
+    let slots = match gpu.matrix {
+        _ if is_rdna => 16,
+        Some(MatrixUnit::Mfma) if gpu.registers == 512 => 8,
+        _ => 10,
+    };
+    // Registers are handed out in 64ths of the whole, and a wave of twice the native size needs twice as many.
+    let registers = gpu.registers * gpu.wave / kernel.wave.max(1);
+    let by_registers = registers / kernel.vector_registers.max(1).next_multiple_of((registers / 64).max(1));
+    // Four SIMDs share the LDS of a compute unit, or on RDNA of a pair.
+    let groups = (gpu.lds_bytes * if is_rdna { 2 } else { 1 }) / kernel.lds_bytes.max(1);
+    let by_lds = (groups * kernel.threads.div_ceil(kernel.wave.max(1))).div_ceil(4);
+    by_registers.min(by_lds).min(slots)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn occupancy_is_the_tightest_limit() {
+        let cases = [
+            ("gfx906", 64, 85, 0, 2),
+            ("gfx906", 64, 24, 32768, 2),
+            ("gfx90a", 64, 24, 0, 8),
+            ("gfx1030", 32, 129, 0, 7),
+            ("gfx1100", 32, 97, 0, 12),
+            ("gfx1100", 64, 97, 0, 7),
+            ("gfx1100", 32, 32, 65536, 4),
+        ];
+        for (name, wave, vector_registers, lds_bytes, expected) in cases {
+            let kernel =
+                Kernel { vector_registers, scalar_registers: 0, lds_bytes, scratch_bytes: 0, wave, threads: 256 };
+            assert_eq!(occupancy(&kernel, Target::named(name).unwrap().gpu().unwrap()), expected, "{name}");
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The GPUs that Linux's compute driver lists. This needs no ROCm, and no override changes it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::monitor::sysfs;
+
+pub struct Node {
+    pub architecture: String,
+    pub compute_units: u32,
+    pci_address: String,
+    folder: PathBuf,
+}
+
+pub fn nodes() -> Vec<Node> {
+    sysfs::children(&sysfs::root().join("class/kfd/kfd/topology/nodes")).into_iter().filter_map(Node::read).collect()
+}
+
+pub fn node_at(pci_address: Option<&str>) -> Option<Node> {
+    nodes().into_iter().find(|node| Some(node.pci_address.as_str()) == pci_address)
+}
+
+impl Node {
+    /// `None` for the node of a CPU.
+    fn read(folder: PathBuf) -> Option<Self> {
+        let properties = properties(&folder);
+        let get = |key: &str| properties.get(key).copied();
+        let (version, location) = (get("gfx_target_version")?, get("location_id")?);
+        let compute_units = get("simd_count")?.checked_div(get("simd_per_cu")?).filter(|&units| units > 0)?;
+        let (domain, bus, device) = (get("domain").unwrap_or(0), location >> 8, location >> 3 & 31);
+        Some(Self {
+            architecture: format!("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100),
+            compute_units: compute_units as u32,
+            pci_address: format!("{domain:04x}:{bus:02x}:{device:02x}.{}", location & 7),
+            folder,
+        })
+    }
+
+    /// HIP reports only the L2, behind which many chips have a far larger cache.
+    pub fn largest_cache_bytes(&self) -> u64 {
+        let caches = sysfs::children(&self.folder.join("caches"));
+        caches.iter().filter_map(|cache| properties(cache).remove("size")).max().map_or(0, |kibibytes| kibibytes << 10)
+    }
+}
+
+/// The lines of a key and a number in a folder's `properties`.
+fn properties(folder: &Path) -> HashMap<String, u64> {
+    let text = sysfs::text(&folder.join("properties")).unwrap_or_default();
+    let pairs = text.lines().filter_map(|line| line.split_once(' '));
+    pairs.filter_map(|(key, value)| Some((key.to_owned(), value.trim().parse().ok()?))).collect()
+}

@@ -48,7 +48,7 @@ DEVICE void await_earlier_kernels() {
 #define AMD 1
 #define DEVICE __attribute__((device, always_inline)) inline
 #define KERNEL(threads, groups) \
-    extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads))) void
+    extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads), amdgpu_waves_per_eu(groups))) void
 #define DECLARE_LDS(name) __attribute__((shared, aligned(16))) char name[LDS_BYTES]
 #define UNROLLED PRAGMA(unroll)
 #define ROLLED PRAGMA(unroll 1)

@@ -128,6 +128,7 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
         }
         if (!PREFETCH_LOCAL) sums.add(now);
         if (!PREFETCH_GLOBAL) a.fetch(args, at, pass), b.fetch(args, at, pass);
+        a.finish(args, at, pass), b.finish(args, at, pass);
         if (LDS_BUFFERS == 1) barrier();
         if (LDS_BUFFERS == 2) buffer = BUFFER_CELLS - buffer;
         panel_a::write(cells + buffer, a);

@@ -1,9 +1,38 @@
 // Reads an operand from global memory into registers, one slab of EXTENT by DEPTH elements at a time.
 
+#ifdef AMD
+// Keeps the compiler from looking through a value, or from moving work on it out of the loop.
+template <class T> DEVICE void pin(T &value) { asm volatile("" : "+v"(value)); }
+
+template <int BYTES> struct unsigned_of { typedef unsigned _BitInt(8 * BYTES) type; };
+template <int BYTES, bool IS_VECTOR = (BYTES > 4)> struct words_of { typedef unsigned type __attribute__((ext_vector_type(BYTES / 4))); };
+template <int BYTES> struct words_of<BYTES, false> { typedef unsigned type; };
+
+// Elements as the registers that one load fills.
+template <int BYTES> struct opaque {
+    typedef typename words_of<BYTES>::type words;
+    typedef typename unsigned_of<sizeof(words)>::type number;
+
+    template <class T> static DEVICE words read(const T *source) {
+        typedef typename words_of<BYTES>::type __attribute__((aligned(least<int>(sizeof(T), 4)))) unaligned;
+        if (BYTES >= 4) return *(const unaligned *)source;
+        unsigned short narrow = 0;
+        __builtin_memcpy(&narrow, source, least(BYTES, 2));
+        return narrow;
+    }
+
+    template <class T> static DEVICE void shift_in(words &into, T value, bool is_kept) {
+        number low = is_kept ? same_bits<typename unsigned_of<sizeof(T)>::type>(value) : 0;
+        into = same_bits<words>(BYTES == sizeof(T) ? low : same_bits<number>(into) << 8 * sizeof(T) % (8 * sizeof(words)) | low);
+    }
+};
+#endif
+
 // A slab is made of lines, which are contiguous in memory. Each thread holds LOADS pieces of it, and a piece is WIDTH
 // elements from each of STACK neighbouring lines. What lies beyond K reads as zero. What lies beyond M or N reads as
 // anything, since it reaches only sums that are never stored.
-template <class Operand, int WIDTH, int STACK = 1> struct slab_reader {
+// Pieces go to threads in order, except that each eight threads are followed by those of the next TURNS - 1 stacks.
+template <class Operand, int WIDTH, int STACK = 1, int TURNS = 1> struct slab_reader {
     typedef typename Operand::element element;
     typedef global_vector<element, WIDTH> run;
     static constexpr bool K_FASTEST = Operand::K_FASTEST;
@@ -18,11 +47,16 @@ template <class Operand, int WIDTH, int STACK = 1> struct slab_reader {
 
     // Whether a thread has a piece of that number, and where in the slab it starts.
     static DEVICE bool holds(int thread, int load) { return (load + 1) * THREADS <= PIECES || thread + load * THREADS < PIECES; }
+    static DEVICE unsigned dealt(unsigned thread) {
+        constexpr int BAND = PER_LINE * TURNS;
+        if (TURNS == 1 || PER_LINE % 8 != 0 || THREADS % BAND != 0) return thread;
+        return thread / BAND * BAND + thread / 8 % TURNS * PER_LINE + thread % BAND / (8 * TURNS) * 8 + thread % 8;
+    }
     static DEVICE int along(int thread, int load) {
-        return (unsigned)(THREADS % PER_LINE == 0 ? thread : thread + load * THREADS) % PER_LINE * WIDTH;
+        return (unsigned)(THREADS % PER_LINE == 0 ? dealt(thread) : thread + load * THREADS) % PER_LINE * WIDTH;
     }
     static DEVICE int line(int thread, int load) {
-        if (THREADS % PER_LINE == 0) return ((unsigned)thread / PER_LINE + load * (THREADS / PER_LINE)) * STACK;
+        if (THREADS % PER_LINE == 0) return (dealt(thread) / PER_LINE + load * (THREADS / PER_LINE)) * STACK;
         return (unsigned)(thread + load * THREADS) / PER_LINE * STACK;
     }
     static DEVICE int free_of(int thread, int load) { return K_FASTEST ? line(thread, load) : along(thread, load); }
@@ -35,6 +69,12 @@ template <class Operand, int WIDTH, int STACK = 1> struct slab_reader {
         bool is_near = (unsigned long long)leading < (1u << 31) / sizeof(element) / (K_FASTEST ? Operand::EXTENT : DEPTH);
         bool is_quick = !GATHER && is_near && lines_are_aligned<run>(corner, leading) && (K_FASTEST || inside % WIDTH == 0);
         quick_passes = is_quick ? at.whole_passes : 0;
+#ifdef AMD
+        // Loads need no alignment here. One may also run over the edge into the next line, unless there is none.
+        bool overruns = !K_FASTEST && inside % WIDTH != 0;
+        quick_passes = GATHER || !is_near || (overruns && leading < WIDTH) ? 0 : at.whole_passes - (overruns && at.rest == 0);
+        if (overruns) inside += WIDTH - inside % WIDTH;
+#endif
         UNROLLED for (int load = 0; load < LOADS; load++) {
             unsigned free = least(free_of(thread, load), inside - (K_FASTEST ? 1 : WIDTH)), k = k_of(thread, load);
             unsigned offset = K_FASTEST ? free * (unsigned)leading + k : free + k * (unsigned)leading;
@@ -42,7 +82,54 @@ template <class Operand, int WIDTH, int STACK = 1> struct slab_reader {
         }
     }
 
-    // Starts to read a pass into `held`. Passes are read in order; one past the last is not read.
+    // `fetch` starts to read a pass, and after `finish` it is in `held`. Passes are read in order; one past the last
+    // is not read.
+#ifdef AMD
+    // The compiler waits for a load wherever it takes the result apart or merges it with another. So pieces stay
+    // opaque words until `finish`, and passes that need tests are read only then.
+    typedef opaque<sizeof(run)> piece;
+    typename piece::words loaded[LOADS][STACK] = {};
+
+    DEVICE void fetch(const tensile_args &args, const tile &, int pass) {
+        if (pass >= quick_passes) return;
+        UNROLLED for (int load = 0; load < LOADS; load++)
+            UNROLLED for (int level = 0; level < STACK; level++) {
+                pin(offsets[load]);
+                const char *start = (const char *)(corner + level * Operand::leading(args));
+                loaded[load][level] = piece::read((const element *)(start + offsets[load]));
+            }
+    }
+
+    DEVICE void finish(const tensile_args &args, const tile &at, int pass) {
+        if (__builtin_expect(pass >= quick_passes && pass < at.passes(), GATHER)) shift_in_elements(args, at, pass);
+        UNROLLED for (int load = 0; load < LOADS; load++)
+            UNROLLED for (int level = 0; level < STACK; level++) {
+                pin(loaded[load][level]);
+                held[load][level] = same_bits<run>(loaded[load][level]);
+            }
+        if (!GATHER) corner += K_FASTEST ? DEPTH : DEPTH * Operand::leading(args);
+    }
+
+    // A loop with no branch inside, which keeps the kernel small and quick to compile.
+    DEVICE void shift_in_elements(const tensile_args &args, const tile &at, int pass) {
+        int depth = pass < at.whole_passes ? DEPTH : at.rest;
+        int length = K_FASTEST ? depth : Operand::inside(at), lines = K_FASTEST ? Operand::inside(at) : depth;
+        ROLLED for (int index = WIDTH - 1; index >= 0; index--) {
+            int thread = fresh_thread_index();
+            UNROLLED for (int load = 0; load < LOADS; load++)
+                UNROLLED for (int level = 0; level < STACK; level++) {
+                    int wanted_place = along(thread, load) + index, wanted_number = line(thread, load) + level;
+                    unsigned place = least(wanted_place, length - 1), number = least(wanted_number, lines - 1);
+                    int free = K_FASTEST ? number : place, k = K_FASTEST ? place : number;
+                    element value = GATHER ? gather(args, Operand::first(at) + free, at.k_begin + (tensile_index)pass * DEPTH + k)
+                                           : corner[number * Operand::leading(args) + place];
+                    piece::shift_in(loaded[load][level], value, (K_FASTEST ? wanted_place : wanted_number) < depth);
+                }
+        }
+    }
+#else
+    DEVICE void finish(const tensile_args &, const tile &, int) {}
+
     DEVICE void fetch(const tensile_args &args, const tile &at, int pass) {
         tensile_index leading = Operand::leading(args);
         if (__builtin_expect(pass < quick_passes, !GATHER)) {
@@ -73,6 +160,7 @@ template <class Operand, int WIDTH, int STACK = 1> struct slab_reader {
                 held[load][level] = elements;
             }
     }
+#endif
 
     DEVICE element gather(const tensile_args &args, tensile_index free, tensile_index k) const {
         tensile_index size = Operand::size(args);

@@ -1,7 +1,7 @@
 //! The resource counts in one of AMD's code objects, and the occupancy that follows from them.
 
 use object::LittleEndian;
-use object::read::elf::{ElfFile64, ProgramHeader};
+use object::read::elf::{ElfFile64, SectionHeader};
 use serde::Deserialize;
 
 use crate::solution::Resources;
@@ -34,8 +34,8 @@ struct Kernel {
 /// Those of the object's largest kernel.
 pub fn resources(code: &[u8], target: &Target) -> Option<Resources> {
     let file = ElfFile64::<LittleEndian>::parse(code).ok()?;
-    let segments = file.elf_program_headers().iter().filter_map(|segment| segment.notes(LittleEndian, code).ok()?);
-    let note = segments.flatten().flatten().find(|note| note.name() == b"AMDGPU")?;
+    let sections = file.elf_section_table().iter().filter_map(|section| section.notes(LittleEndian, code).ok()?);
+    let note = sections.flatten().flatten().find(|note| note.name() == b"AMDGPU")?;
     let Metadata { kernels } = rmp_serde::from_slice(note.desc()).ok()?;
     let kernel =
         kernels.iter().max_by_key(|kernel| (kernel.scratch_bytes, kernel.lds_bytes, kernel.vector_registers))?;

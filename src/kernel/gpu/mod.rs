@@ -1,5 +1,6 @@
 //! The GPU kernel families.
 
+mod amd;
 mod shape;
 mod simt;
 
@@ -9,7 +10,7 @@ use super::Family;
 use crate::solution::{Factor, Solution, Space};
 use crate::target::{Gpu, Platform};
 
-pub static FAMILIES: &[&Family] = &[&simt::SIMT];
+pub static FAMILIES: &[&Family] = &[&amd::WMMA, &amd::MFMA, &simt::SIMT];
 
 /// A family's files in `assets/kernels/gpu`, after those that all families share.
 macro_rules! template {

@@ -43,11 +43,6 @@ template <int SPAN> void permute(Wave &wave, const Instruction &instruction) {
     }
 }
 
-void call(Wave &wave, const Instruction &instruction) {
-    wave.next = wave.pair(instruction.operands[1].index);
-    wave.set_pair(instruction.operands[0].index, instruction.address + 4);
-}
-
 void wait_at_barrier(Wave &wave, const Instruction &) { wave.state = Wave::AT_BARRIER; }
 
 const std::map<std::string, Run> OTHERS = {
@@ -57,7 +52,6 @@ const std::map<std::string, Run> OTHERS = {
     {"s_trap", [](Wave &, const Instruction &) { throw Fault("the kernel trapped"); }},
     {"s_getpc_b64", [](Wave &wave, const Instruction &at) { wave.set_pair(at.operands[0].index, at.address + 4); }},
     {"s_setpc_b64", [](Wave &wave, const Instruction &at) { wave.next = wave.pair(at.operands[0].index); }},
-    {"s_swappc_b64", call},
     {"v_readfirstlane_b32", read_lane},
     {"v_readlane_b32", read_lane},
     {"v_writelane_b32", write_lane},

@@ -5,7 +5,8 @@
 #include "module.h"
 
 // A line of the disassembly is a tab, the instruction, and `// ADDRESS: ENCODING`.
-Code::Code(const std::string &disassembly, u64 base, int generation) : generation(generation), base(base) {
+void Code::read(const std::string &disassembly) {
+    slots.emplace_back();
     for (size_t start = 0; (start = disassembly.find("\n\t", start)) != std::string::npos;) {
         start += 2;
         size_t comment = disassembly.find("//", start);
@@ -19,6 +20,7 @@ Code::Code(const std::string &disassembly, u64 base, int generation) : generatio
 }
 
 u64 Code::run_to_barrier(Wave &wave) {
+    if (slots.empty()) read(disassemble());
     u64 count = 0;
     for (wave.state = Wave::RUNNING; wave.state == Wave::RUNNING; count++) {
         u64 position = (wave.next - base) / 4;
@@ -54,7 +56,7 @@ struct Packet {
 
 class InterpretedKernel : public Function {
   public:
-    InterpretedKernel(Code &code, const u8 *start, const Metadata &metadata) : code(code), metadata(metadata) {
+    InterpretedKernel(Code code, const u8 *start, const Metadata &metadata) : code(std::move(code)), metadata(metadata) {
         memcpy(&descriptor, start, sizeof descriptor);
         entry = u64(start) + descriptor.entry;
         lanes = descriptor.properties >> 10 & 1 ? 32 : 64;
@@ -139,7 +141,7 @@ class InterpretedKernel : public Function {
         return work;
     }
 
-    Code &code;
+    Code code;
     const Metadata &metadata;
     Descriptor descriptor;
     u64 entry;
@@ -148,6 +150,6 @@ class InterpretedKernel : public Function {
 
 } // namespace
 
-std::unique_ptr<Function> interpreted_kernel(Code &code, const u8 *descriptor, const Metadata &metadata) {
-    return std::make_unique<InterpretedKernel>(code, descriptor, metadata);
+std::unique_ptr<Function> interpreted_kernel(Code code, const u8 *descriptor, const Metadata &metadata) {
+    return std::make_unique<InterpretedKernel>(std::move(code), descriptor, metadata);
 }

@@ -7,9 +7,14 @@
 
 #include <span>
 
-ImageFile::ImageFile(const u8 *elf) : descriptor(memfd_create("code object", MFD_CLOEXEC)) {
+// Linkers put the table of sections last.
+static size_t length_of(const u8 *elf) {
     auto header = reinterpret_cast<const Elf64_Ehdr *>(elf);
-    ssize_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+    return header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+}
+
+ImageFile::ImageFile(const u8 *elf) : descriptor(memfd_create("code object", MFD_CLOEXEC)) {
+    ssize_t size = length_of(elf);
     if (write(descriptor, elf, size) != size) throw Refusal{OUT_OF_MEMORY, "cannot copy the code object"};
     path = "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(descriptor);
 }
@@ -57,9 +62,9 @@ namespace {
 
 constexpr u32 NOTE_METADATA = 32, RELOCATION_ABSOLUTE = 3, RELOCATION_RELATIVE = 13;
 
-std::string disassemble(const u8 *elf) {
+std::string disassemble(const u8 *elf, const std::string &symbol) {
     ImageFile file(elf);
-    FILE *pipe = popen((OBJDUMP " -d " + file.path).c_str(), "r");
+    FILE *pipe = popen((OBJDUMP " --disassemble-symbols='" + symbol + "' " + file.path).c_str(), "r");
     std::string text;
     char block[1 << 16];
     for (size_t size; pipe && (size = fread(block, 1, sizeof block, pipe));) text.append(block, size);
@@ -70,27 +75,28 @@ std::string disassemble(const u8 *elf) {
 
 class MachineCode : public Module {
   public:
-    MachineCode(const u8 *elf, const std::string &architecture, Memory &memory) : memory(memory) {
+    MachineCode(const u8 *elf, const std::string &architecture, Memory &memory) : memory(memory), file(elf, elf + length_of(elf)) {
         auto header = reinterpret_cast<const Elf64_Ehdr *>(elf);
         std::span sections(reinterpret_cast<const Elf64_Shdr *>(elf + header->e_shoff), header->e_shnum);
         for (auto &section : sections) place(elf, section);
         for (auto &section : sections) link(elf, section, sections[section.sh_link]);
-        std::string target = metadata["amdhsa.target"].text;
         target = target.substr(target.rfind("--") + 2);
         if (target.substr(0, target.find(':')) != architecture)
             throw Refusal{NO_BINARY_FOR_GPU, "code for " + target + " on " + architecture};
-        int generation = std::stoi(architecture.substr(3, architecture.size() - 5));
-        code = std::make_unique<Code>(disassemble(elf), u64(image.data()), generation);
+        generation = std::stoi(architecture.substr(3, architecture.size() - 5));
         memory.add(image.data(), image.size());
     }
 
     ~MachineCode() override { memory.remove(image.data()); }
 
     Function *find(const std::string &name) override {
-        for (auto &kernel : metadata["amdhsa.kernels"].items)
-            if (kernel[".name"].text == name && !functions.contains(name))
-                functions[name] = interpreted_kernel(*code, &image[symbols.at(kernel[".symbol"].text)], kernel);
-        return functions.contains(name) ? functions[name].get() : nullptr;
+        if (!kernels.contains(name)) return nullptr;
+        if (!functions.contains(name)) {
+            auto text = [this, name] { return disassemble(file.data(), name); };
+            const u8 *descriptor = &image[symbols.at(kernels[name][".symbol"].text)];
+            functions[name] = interpreted_kernel(Code(text, u64(image.data()), generation), descriptor, kernels[name]);
+        }
+        return functions[name].get();
     }
 
   private:
@@ -100,6 +106,19 @@ class MachineCode : public Module {
         if (section.sh_type != SHT_NOBITS) memcpy(&image[section.sh_addr], elf + section.sh_offset, section.sh_size);
     }
 
+    // An object that was linked from many has a note from each.
+    void read_notes(const u8 *start, size_t size) {
+        for (const u8 *at = start; at < start + size;) {
+            auto note = reinterpret_cast<const Elf64_Nhdr *>(at);
+            const u8 *body = at + sizeof *note + (note->n_namesz + 3) / 4 * 4;
+            at = body + (note->n_descsz + 3) / 4 * 4;
+            if (note->n_type != NOTE_METADATA) continue;
+            Metadata metadata = Metadata::read(body);
+            target = metadata["amdhsa.target"].text;
+            for (auto &kernel : metadata["amdhsa.kernels"].items) kernels[kernel[".name"].text] = kernel;
+        }
+    }
+
     void link(const u8 *elf, const Elf64_Shdr &section, const Elf64_Shdr &linked) {
         auto entries = [&]<class T>(const Elf64_Shdr &of, T) {
             return std::span(reinterpret_cast<const T *>(elf + of.sh_offset), of.sh_size / sizeof(T));
@@ -107,10 +126,7 @@ class MachineCode : public Module {
         if (section.sh_type == SHT_DYNSYM)
             for (auto &symbol : entries(section, Elf64_Sym{}))
                 symbols[reinterpret_cast<const char *>(elf + linked.sh_offset + symbol.st_name)] = symbol.st_value;
-        if (section.sh_type == SHT_NOTE && entries(section, Elf64_Nhdr{})[0].n_type == NOTE_METADATA) {
-            const u8 *body = elf + section.sh_offset + sizeof(Elf64_Nhdr) + sizeof "AMDGPU" + 1;
-            metadata = Metadata::read(body);
-        }
+        if (section.sh_type == SHT_NOTE) read_notes(elf + section.sh_offset, section.sh_size);
         if (section.sh_type != SHT_RELA) return;
         for (auto &relocation : entries(section, Elf64_Rela{})) {
             u32 kind = ELF64_R_TYPE(relocation.r_info);
@@ -123,10 +139,11 @@ class MachineCode : public Module {
     }
 
     Memory &memory;
-    std::vector<u8> image;
+    std::vector<u8> file, image;
     std::map<std::string, u64> symbols;
-    Metadata metadata;
-    std::unique_ptr<Code> code;
+    std::string target;
+    int generation;
+    std::map<std::string, Metadata> kernels;
     std::map<std::string, std::unique_ptr<Function>> functions;
 };
 

@@ -1,6 +1,8 @@
 // A loaded code object: AMD machine code for the interpreter, or a template compiled for the host.
 #pragma once
 
+#include <functional>
+
 #include "machine.h"
 
 // A hipError_t that the caller gets, with the reason for the log.
@@ -53,10 +55,11 @@ struct Metadata {
     const Metadata &operator[](const std::string &key) const;
 };
 
-// The instructions of a code object by their address. Each is decoded when it is first run.
+// A kernel's instructions by their address. The kernel is disassembled, and each of them decoded, when it first runs.
 class Code {
   public:
-    Code(const std::string &disassembly, u64 base, int generation);
+    Code(std::function<std::string()> disassemble, u64 base, int generation)
+        : generation(generation), disassemble(disassemble), base(base) {}
     u64 run_to_barrier(Wave &wave);
     const int generation;
 
@@ -66,10 +69,12 @@ class Code {
         u64 next = 0;
         std::unique_ptr<Instruction> decoded;
     };
+    void read(const std::string &disassembly);
+    std::function<std::string()> disassemble;
     u64 base;
     // For every four bytes of the image, a position in `slots`; 0 where no instruction starts.
     std::vector<u32> positions;
-    std::vector<Slot> slots{1};
+    std::vector<Slot> slots;
 };
 
-std::unique_ptr<Function> interpreted_kernel(Code &code, const u8 *descriptor, const Metadata &metadata);
+std::unique_ptr<Function> interpreted_kernel(Code code, const u8 *descriptor, const Metadata &metadata);

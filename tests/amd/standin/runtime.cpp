@@ -231,6 +231,8 @@ ALIAS(hipDeviceSynchronize, hipInit);
 ALIAS(hipEventSynchronize, hipInit);
 ALIAS(hipStreamSynchronize, hipInit);
 ALIAS(hipStreamQuery, hipInit);
+ALIAS(hipEventQuery, hipInit);
+ALIAS(hipStreamWaitEvent, hipInit);
 
 // rocBLAS and its client import these too. Their own built-in kernels do not run.
 long succeed() { return 0; }

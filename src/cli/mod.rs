@@ -7,9 +7,11 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use crossbeam_channel::Receiver;
 
+mod check;
 mod doctor;
 mod new;
 mod output;
+mod reference;
 mod replay;
 mod results;
 mod rocblas;
@@ -31,6 +33,8 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         words: Vec<String>,
     },
+    /// Find the faults of configs, count their kernels and forecast a run
+    Check(check::Arguments),
     /// Show the winners of a run
     Results(results::Arguments),
     /// Make a config from an application's call logs, or from size lists
@@ -39,6 +43,8 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Score the search on recorded timings
     Replay(replay::Arguments),
+    /// Print the parameter reference, a JSON Schema, the man page or shell completions
+    Reference(reference::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -52,6 +58,8 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
         None => crate::tui::run(arguments.path, interrupts()?),
         Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
+        Some(Command::Check(arguments)) => check::run(arguments),
+        Some(Command::Reference(arguments)) => reference::run(&arguments),
         Some(Command::Results(arguments)) => results::run(&arguments),
         Some(Command::New(arguments)) => new::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),

@@ -2,6 +2,7 @@
 
 mod candidates;
 mod convolution;
+pub mod edit;
 mod findings;
 mod group;
 mod keys;
@@ -147,3 +148,6 @@ fn read_text(path: &Path) -> Result<String> {
     }
     crate::disk::read_text(path)
 }
+
+#[cfg(test)]
+mod tests;

@@ -24,6 +24,50 @@ pub fn removal(text: &str, parent: &Node, position: usize) -> Replacement {
     Replacement { span, text: String::new() }
 }
 
+/// Puts an item or a `Key: value` entry before the child at `position`, or after the last.
+pub fn insertion(text: &str, parent: &Node, position: usize, piece: &str) -> Replacement {
+    let count = parent.items().len() + parent.entries().len();
+    let at = |offset: usize, text: String| Replacement { span: offset..offset, text };
+    if count == 0 {
+        let text = if parent.is_map() { format!("{{{piece}}}") } else { format!("[{piece}]") };
+        return Replacement { span: parent.span.clone(), text };
+    }
+    let neighbour = child_extent(text, parent, position.min(count - 1));
+    let (indent, dash) = (indent(text, neighbour.start), if parent.is_list() { "- " } else { "" });
+    match (parent.form, position < count) {
+        (Form::Block, true) => at(neighbour.start, format!("{dash}{piece}{}{indent}", newline(text))),
+        (Form::Block, false) => line_after(text, neighbour.end, &format!("{indent}{dash}{piece}")),
+        (_, true) => at(neighbour.start, format!("{piece}, ")),
+        (_, false) => at(neighbour.end, format!(", {piece}")),
+    }
+}
+
+/// Puts a value that is written on one line in the place of another.
+pub fn substitution(text: &str, node: &Node, piece: &str) -> Replacement {
+    // A block list may be no deeper than its key, which brackets must be.
+    let is_level_with_key = node.form == Form::Block && node.is_list();
+    let gap = if is_level_with_key {
+        "  "
+    } else if node.span.is_empty() {
+        " "
+    } else {
+        ""
+    };
+    let before_comment = if text[node.span.end..].starts_with('#') && !piece.ends_with([']', '}']) { " " } else { "" };
+    Replacement { span: node.span.clone(), text: format!("{gap}{piece}{before_comment}") }
+}
+
+/// Adds a line below the one that a byte is on.
+pub fn line_after(text: &str, offset: usize, line: &str) -> Replacement {
+    let end = offset + text[offset..].lines().next().map_or(0, str::len);
+    Replacement { span: end..end, text: format!("{}{line}", newline(text)) }
+}
+
+/// The spaces that reach to a byte's column.
+pub fn indent(text: &str, offset: usize) -> String {
+    " ".repeat(lead(text, offset).chars().count())
+}
+
 /// The bytes of an entry from its key on, or of an item from its dash on.
 pub fn child_extent(text: &str, parent: &Node, position: usize) -> Range<usize> {
     if let Some((key, value)) = parent.entries().get(position) {
@@ -41,7 +85,7 @@ pub fn lead(text: &str, offset: usize) -> &str {
 }
 
 /// The start of the line after a byte's.
-pub fn next_line(text: &str, offset: usize) -> usize {
+fn next_line(text: &str, offset: usize) -> usize {
     text[offset..].find('\n').map_or(text.len(), |newline| offset + newline + 1)
 }
 

@@ -3,9 +3,11 @@
 mod census;
 mod cpu;
 mod gpu;
+mod review;
 mod source;
 
 pub use census::{Census, census, effective_space};
+pub use review::{Review, review};
 
 use crate::parameter::Value;
 use crate::problem::ProblemType;

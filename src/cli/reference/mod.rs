@@ -1,0 +1,77 @@
+//! `tensile reference`: documents that are made from the parameter table and from the command line's own definition.
+
+mod manual;
+mod schema;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::output;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tensile reference parameters | less
+  tensile reference schema > tensile.schema.json
+  tensile reference man | man -l -
+  tensile reference completions bash > ~/.local/share/bash-completion/completions/tensile")]
+pub struct Arguments {
+    #[command(subcommand)]
+    topic: Topic,
+}
+
+#[derive(clap::Subcommand)]
+enum Topic {
+    /// Every key of a config, in Markdown
+    Parameters,
+    /// A JSON Schema of configs, for editors
+    Schema,
+    /// The man page
+    Man,
+    /// A completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let text = match arguments.topic {
+        Topic::Parameters => manual::parameters(),
+        Topic::Schema => serde_json::to_string_pretty(&schema::config())?,
+        Topic::Man => man_page()?,
+        Topic::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut super::Arguments::command(), "tensile", &mut script);
+            String::from_utf8(script)?
+        }
+    };
+    output::print(text.trim_end());
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One page for all commands, so that there is one file to install.
+fn man_page() -> Result<String> {
+    let mut command = super::Arguments::command().disable_help_subcommand(true);
+    command.build();
+    let (mut page, top) = (Vec::new(), clap_mangen::Man::new(command.clone()));
+    top.render_title(&mut page)?;
+    top.render_name_section(&mut page)?;
+    let mut page = String::from_utf8(page)?;
+    add_command(&command, &mut page)?;
+    Ok(page + ".SH \"EXIT STATUS\"\n0 done; 1 the input is wrong or the work failed; 2 wrong usage; 130 interrupted.\n")
+}
+
+fn add_command(command: &clap::Command, page: &mut String) -> Result<()> {
+    let (man, mut sections) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    man.render_synopsis_section(&mut sections)?;
+    man.render_description_section(&mut sections)?;
+    man.render_options_section(&mut sections)?;
+    let mut sections = String::from_utf8(sections)?.replace(".SH ", ".SS ");
+    if let Some(examples) = command.get_after_help() {
+        sections += &format!(".PP\n.nf\n{}\n.fi\n", examples.to_string().replace('\\', "\\e"));
+    }
+    *page += &format!(".SH \"{}\"\n{sections}", command.get_bin_name().unwrap_or("tensile").to_uppercase());
+    command
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .try_for_each(|command| add_command(command, page))
+}

@@ -1,0 +1,134 @@
+//! What a config comes to on one target: how many kernels, and which of its wishes go unmet there.
+
+mod remedy;
+
+use std::collections::BTreeSet;
+
+use super::{Census, census, effect, generate};
+use crate::config::{Document, Group, Mention};
+use crate::diagnostic::{Diagnostic, Fix, Severity};
+use crate::parameter::{Section, Status, Value};
+use crate::solution::Solution;
+use crate::target::{Platform, Target};
+
+#[derive(Clone, Debug, Default)]
+pub struct Review {
+    /// One for each of the config's groups.
+    pub censuses: Vec<Census>,
+    /// Only those that depend on the target; the document has the others.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Solutions of a group that stand for all of it, where one example is enough.
+const SAMPLE: usize = 32;
+
+pub fn review(document: &Document, target: &Target) -> Review {
+    let groups = &document.config.groups;
+    let mut censuses: Vec<Census> = Vec::new();
+    for (position, group) in groups.iter().enumerate() {
+        // Real configs repeat one search for many lists of sizes.
+        let twin = groups[..position]
+            .iter()
+            .rev()
+            .take(64)
+            .position(|other| other.space == group.space && other.problem == group.problem);
+        censuses.push(twin.map_or_else(
+            || census(&group.problem, &group.space, target),
+            |back| censuses[position - 1 - back].clone(),
+        ));
+    }
+    let notices = [
+        ignored_globals(document),
+        idle_parameters(document, target),
+        missing_instruction(document, target),
+        other_architecture(document, target),
+    ];
+    let mut diagnostics: Vec<Diagnostic> = notices.into_iter().flatten().collect();
+    let has_work = groups.iter().zip(&censuses).any(|(group, census)| census.valid > 0 || group.explore);
+    let severity = if has_work { Severity::Warning } else { Severity::Error };
+    let emptied = censuses.iter().enumerate().filter(|(_, census)| census.valid == 0).take(remedy::MOST_GROUPS);
+    diagnostics.extend(
+        emptied.map(|(group, census)| Diagnostic { severity, ..remedy::explain(document, group, census, target) }),
+    );
+    Review { censuses, diagnostics }
+}
+
+impl Review {
+    pub fn is_sound(&self) -> bool {
+        self.diagnostics.iter().all(|diagnostic| diagnostic.severity < Severity::Error)
+    }
+}
+
+fn ignored_globals(document: &Document) -> Option<Diagnostic> {
+    let is_ignored = |mention: &&Mention| {
+        mention.parameter.section == Section::Global && mention.parameter.status == Status::Ignored
+    };
+    let help = "they do no harm; `tensile reference parameters` says what each did upstream";
+    one_notice(document.mentions.iter().filter(is_ignored), "global parameters with no effect here", help)
+}
+
+fn idle_parameters(document: &Document, target: &Target) -> Option<Diagnostic> {
+    let is_idle = |mention: &&Mention| {
+        let group = mention.group.and_then(|group| document.config.groups.get(group));
+        let is_idle_in = |group: &Group| {
+            mention.parameter.receivers().iter().all(|name| effect(name, &group.problem, target).is_none())
+        };
+        mention.parameter.section == Section::Solution && group.is_some_and(is_idle_in)
+    };
+    let help = "they do no harm: candidates that differ only in them are one kernel, which is timed once";
+    one_notice(document.mentions.iter().filter(is_idle), &format!("parameters with no effect on {}", target.name), help)
+}
+
+fn one_notice<'a>(mentions: impl Iterator<Item = &'a Mention>, title: &str, help: &str) -> Option<Diagnostic> {
+    let mut mentions = mentions.peekable();
+    let first = mentions.peek()?.key.clone();
+    let names: BTreeSet<&str> = mentions.map(|mention| mention.parameter.name).collect();
+    Some(Diagnostic::notice(format!("{title}: {}", Vec::from_iter(names).join(", ")), help).at(first))
+}
+
+fn missing_instruction(document: &Document, target: &Target) -> Option<Diagnostic> {
+    let family =
+        |group: &Group, solution: &Solution| Some(generate(&group.problem, solution, target).ok()?.program.family.name);
+    let substitute = |group: &Group, solution: &Solution| {
+        let [m, n, ..] = solution.ints("MatrixInstruction")[..] else { return None };
+        let used = family(group, solution)?;
+        let plain =
+            solution.clone().with("MatrixInstruction", Value::Sequence(Vec::new())).with("KernelFamily", "Auto");
+        let claims_plain =
+            super::families(&group.problem, target).find(|family| (family.claims)(&group.problem, &plain, target));
+        // AMD's instructions are square, and NVIDIA's are not.
+        let is_foreign = target.platform() == Platform::Cuda && m == n && solution.text("KernelFamily") == "Auto";
+        (is_foreign || claims_plain.is_some_and(|family| family.name == used)).then_some(used)
+    };
+    document.config.groups.iter().enumerate().find_map(|(position, group)| {
+        let mention = document.mention("MatrixInstruction", Some(position))?;
+        let used = sample(group).iter().find_map(|solution| substitute(group, solution))?;
+        let message =
+            format!("{} lacks this MatrixInstruction for {} inputs", target.name, group.problem.input.letter());
+        let help =
+            format!("nothing needs to change: each candidate keeps its tile's shape, in a kernel of the {used} family");
+        Some(Diagnostic::notice(message, help).at(mention.key.clone()))
+    })
+}
+
+fn other_architecture(document: &Document, target: &Target) -> Option<Diagnostic> {
+    let named = document.config.logic.given("ArchitectureName")?.as_str()?;
+    let architecture = named.split([':', '-']).next().unwrap_or(named);
+    if [target.name.as_str(), "fallback", "gfx000"].iter().any(|name| name.eq_ignore_ascii_case(architecture)) {
+        return None;
+    }
+    let (name, span) = (&target.name, document.mention("ArchitectureName", None).map(|mention| mention.value.clone()));
+    let message = format!("ArchitectureName is {named:.32}, but the target is {name}, and the results will say so");
+    let help = format!("write {name} here, or pass `--target` to choose another target");
+    let fix = span.clone().map(|span| Fix::safe(format!("write {name}"), span, name).safe_if(false));
+    Some(Diagnostic::notice(message, help).at(span).with_fix(fix))
+}
+
+/// The group's first solution, and others from all over its space.
+fn sample(group: &Group) -> Vec<Solution> {
+    let (space, mut random) = (&group.space, fastrand::Rng::with_seed(0));
+    if space.permutations() <= SAMPLE as u128 {
+        return space.solutions().collect();
+    }
+    space.solutions().take(1).chain((1..SAMPLE).map(|_| space.solution(&space.random_point(&mut random)))).collect()
+}

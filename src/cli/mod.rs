@@ -9,6 +9,7 @@ use crossbeam_channel::Receiver;
 
 mod check;
 mod doctor;
+mod library;
 mod new;
 mod output;
 mod reference;
@@ -37,6 +38,9 @@ enum Command {
     Check(check::Arguments),
     /// Show the winners of a run
     Results(results::Arguments),
+    /// Work on logic files and libraries
+    #[command(subcommand)]
+    Library(library::Command),
     /// Make a config from an application's call logs, or from size lists
     New(new::Arguments),
     /// Show what this machine can do, or name the cause of a failed log
@@ -61,6 +65,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Check(arguments)) => check::run(arguments),
         Some(Command::Reference(arguments)) => reference::run(&arguments),
         Some(Command::Results(arguments)) => results::run(&arguments),
+        Some(Command::Library(command)) => library::run(&command),
         Some(Command::New(arguments)) => new::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),
         Some(Command::Replay(arguments)) => replay::run(&arguments),

@@ -1,5 +1,6 @@
 //! A tuning run: what to measure next, on a thread of its own.
 
+pub mod assemble;
 mod event;
 pub mod rocblas;
 

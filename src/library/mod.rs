@@ -1,3 +1,16 @@
 //! `4_LibraryClient`: the generated library, and the folder that rocBLAS loads.
 
+mod catalogue;
+mod draft;
+pub mod parameters;
 pub mod rocblas;
+mod slot;
+mod sources;
+
+pub use catalogue::{Catalogue, Code, Entry, Manifest, Section, TunedSize};
+pub use draft::Draft;
+pub use slot::Slot;
+pub use sources::Sources;
+
+/// The shared library's path in its folder.
+pub const LIBRARY: &str = "library/libtensile_gemm.so";

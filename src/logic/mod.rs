@@ -1,22 +1,25 @@
 //! `3_LibraryLogic`: for one problem type, the winning solutions and the sizes that each won.
 
 mod master;
+mod merge;
 mod read;
 #[cfg(test)]
 mod tests;
 mod write;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde_yaml::Value;
 
+pub use merge::Tally;
+
 use crate::diagnostic::Diagnostic;
-use crate::parameter::as_int;
+use crate::parameter::{self, Section, as_int};
 use crate::problem::{ProblemType, Size};
 use crate::results::{Kind, NamedSolution, Table, Winner, files_in, recognise, widen};
-use crate::solution::{Naming, Solution};
+use crate::solution::{Naming, Solution, default_solution};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Logic {
@@ -103,6 +106,13 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+impl Labels {
+    /// Whether the logic is meant for any GPU.
+    pub fn is_fallback(&self) -> bool {
+        ["fallback", "gfx000"].contains(&self.architecture.as_str())
+    }
+}
+
 impl Logic {
     pub fn new(labels: Labels, problem: ProblemType, solutions: Vec<NamedSolution>, rows: Vec<Row>) -> Self {
         Self { labels, problem, solutions, rows, original: None }
@@ -140,6 +150,11 @@ impl Logic {
         }
     }
 
+    fn condensed(self) -> Self {
+        let condense = |named: NamedSolution| NamedSolution { parameters: essential(&named.parameters), ..named };
+        Self::new(self.labels, self.problem, self.solutions.into_iter().map(condense).collect(), self.rows)
+    }
+
     /// Whether the speeds are those of one compute unit, not the device's.
     pub fn speeds_are_per_unit(&self) -> bool {
         self.original.as_ref().and_then(|original| METRIC.of(original)).is_some_and(|metric| metric == "CUEfficiency")
@@ -150,4 +165,67 @@ impl Logic {
 fn recorded_tile(solution: &Solution) -> [i32; 3] {
     let number = |names: &[&str]| names.iter().find_map(|name| as_int(solution.given(name)?)).unwrap_or(0) as i32;
     [number(&["MacroTile0"]), number(&["MacroTile1"]), number(&["_DepthU", "DepthU"])]
+}
+
+/// Reads all the inputs on every core, and keeps of each solution only what `essential` does. A whole BLAS's logic
+/// would otherwise take gigabytes.
+pub fn open_condensed(inputs: &[PathBuf]) -> Result<Vec<Logic>> {
+    let mut paths = Vec::new();
+    for input in inputs {
+        let found = if input.is_dir() { files(input)? } else { Vec::new() };
+        paths.extend(if found.is_empty() { vec![input.clone()] } else { found });
+    }
+    let read_share = |share: &[PathBuf]| {
+        let mut logics = Vec::new();
+        for path in share {
+            logics.extend(open(path)?.into_iter().map(Logic::condensed));
+        }
+        anyhow::Ok(logics)
+    };
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS);
+    std::thread::scope(|scope| {
+        let shares = paths.chunks(paths.len().div_ceil(threads).max(1));
+        let readers: Vec<_> = shares.map(|share| scope.spawn(move || read_share(share))).collect();
+        let shares =
+            readers.into_iter().map(|reader| reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        Ok(shares.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    })
+}
+
+/// Each reader holds a whole file's tree.
+const MOST_READERS: usize = 4;
+
+/// The parameters that a config could give and that differ from their defaults. Derived values are left out.
+fn essential(solution: &Solution) -> Solution {
+    let mut kept = default_solution();
+    for (name, value) in solution.iter() {
+        let Some(parameter) = parameter::find(Section::Solution, name) else { continue };
+        let value = parameter.normalise(value).unwrap_or_else(|| value.clone());
+        if value != parameter.default {
+            kept.set(name, value);
+        }
+    }
+    kept
+}
+
+/// Where logic for several architectures is given, keeps that for `architecture` and the fallback logic. Returns what
+/// the user should know of the choice.
+pub fn keep_suited(logics: &mut Vec<Logic>, architecture: &str) -> Option<Diagnostic> {
+    let is_foreign = |logic: &Logic| !logic.labels.is_fallback() && logic.labels.architecture != architecture;
+    let foreign: BTreeSet<&str> =
+        logics.iter().filter(|logic| is_foreign(logic)).map(|logic| logic.labels.architecture.as_str()).collect();
+    let names = foreign.into_iter().collect::<Vec<_>>().join(", ");
+    if names.is_empty() {
+        return None;
+    }
+    if logics.iter().any(|logic| logic.labels.architecture == architecture) {
+        logics.retain(|logic| !is_foreign(logic));
+        let help = "to use it too, carry it over with `tensile library retarget`";
+        return Some(Diagnostic::notice(
+            format!("the logic for {names} is left out, since there is some for {architecture}"),
+            help,
+        ));
+    }
+    let message = format!("the logic was tuned on {names}, so its winners need not be the fastest on {architecture}");
+    Some(Diagnostic::notice(message, "`tensile library retune` measures them on the device"))
 }

@@ -73,7 +73,8 @@ pub(super) fn rows(document: &Value, problem: &ProblemType) -> Result<Vec<Row>> 
     let row = |entry: &Value| {
         let key: Vec<u64> =
             entry[0].as_sequence()?.iter().map(|number| as_int(number)?.try_into().ok()).collect::<Option<_>>()?;
-        let gflops = entry[1][1].as_f64().filter(|speed| speed.is_finite())?;
+        // Some shipped files give an infinite speed, which says as little as 0.
+        let gflops = entry[1][1].as_f64().map(|speed| if speed.is_finite() { speed } else { 0.0 })?;
         Some(Row { size: size_from_key(problem, &key)?, solution: as_int(&entry[1][0])?.try_into().ok()?, gflops })
     };
     let explained = |(position, entry): (usize, &Value)| {

@@ -11,8 +11,9 @@ use std::path::PathBuf;
 
 pub use kind::{Kind, recognise};
 pub use open::{files_in, open};
-pub use partner::{VERSION, size_from_key, size_key, solution_from_map, solution_to_map};
+pub use partner::{LEADING, VERSION, size_from_key, size_key, solution_from_map, solution_to_map};
 pub use winners::{Record, Winner};
+pub use write::identifier;
 
 use crate::diagnostic::Diagnostic;
 use crate::problem::{ProblemType, Size};

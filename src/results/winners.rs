@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::write::cell;
+use super::identifier;
 use super::{Results, Table, widen};
 use crate::problem::Size;
 
@@ -81,7 +81,7 @@ impl Results {
                     table.problem.dimensions(&table.rows[winner.row].size);
                 let Record { problem, kernel, microseconds, gflops, .. } = self.record(winner);
                 let time = microseconds.map(|time| (time as f32).to_string()).unwrap_or_default();
-                writeln!(file, "{problem},{m},{n},{batch},{k},{},{time},{gflops}", cell(&kernel))?;
+                writeln!(file, "{problem},{m},{n},{batch},{k},{},{time},{gflops}", identifier(&kernel))?;
             }
             Ok(())
         })

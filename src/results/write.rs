@@ -34,7 +34,7 @@ impl Table {
         write!(file, ", LDD, LDC, LDA, LDB, WinnerFreq, WinnerGFlops, WinnerTimeUS, WinnerIdx, WinnerName")?;
         write!(file, ", TotalFlops, WinnerPower, WinnerTemperature")?;
         for solution in &self.solutions {
-            write!(file, ", {}", cell(&solution.name))?;
+            write!(file, ", {}", identifier(&solution.name))?;
         }
         writeln!(file)?;
         for (index, row) in self.rows.iter().enumerate() {
@@ -57,7 +57,7 @@ impl Table {
                     file,
                     ", 0, {}, {microseconds}, {winner}, {}",
                     scaled(gflops),
-                    cell(&self.solutions[winner].name)
+                    identifier(&self.solutions[winner].name)
                 )?;
             }
             None => write!(file, ", 0, -1, -1, -1, ")?,
@@ -70,7 +70,7 @@ impl Table {
     }
 }
 
-/// A name as a field that needs no quotes and that no spreadsheet takes for a formula.
-pub(super) fn cell(name: &str) -> String {
+/// A name from a file, in a form that needs no quotes and cannot be taken for a formula or for code.
+pub fn identifier(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }

@@ -1,0 +1,81 @@
+/* The tables that catalogue.c fills in, and what the library's parts offer each other. */
+#ifndef TENSILE_CATALOGUE_H
+#define TENSILE_CATALOGUE_H
+
+#include "args.h"
+#include "target.h"
+#include "tensile_gemm.h"
+
+enum { TYPE_COUNT = TENSILE_I8II + 1 };
+
+/* What is done to an operand. CONJUGATED is transposed too, and occurs with complex types only. */
+enum { STRAIGHT, TRANSPOSED, CONJUGATED, LAYOUT_COUNT };
+
+/* A kernel's lag at a size is log2 of its time over the winner's, in steps of 1 / LAG_STEPS. */
+enum { LAG_STEPS = 64, LAG_UNKNOWN = 255 };
+
+typedef struct {
+    const char *name;
+    /* A position in tensile_codes. */
+    int code;
+    /* M and N are rounded up to these, and the surplus is wasted work. */
+    int grain_m, grain_n;
+    /* Work-groups that fit on one compute unit. */
+    int resident;
+    tensile_launch launch;
+} tensile_kernel;
+
+/* A tuned size. */
+typedef struct {
+    tensile_index m, n, batch, k, ldd, lda, ldb;
+    int winner;
+    /* log2 of M, N, the batch count and K. */
+    float place[4];
+} tensile_row;
+
+/* One type in one layout. */
+typedef struct {
+    const tensile_kernel *kernels;
+    int kernel_count;
+    /* The kernel that can run every call. */
+    int general;
+    const tensile_row *rows;
+    int row_count;
+    /* For each row, each kernel's lag. Null if only the winners are known. */
+    const char *lags;
+    /* Multiply-adds of one compute unit or core in a microsecond. */
+    float rate;
+} tensile_problem;
+
+typedef struct {
+#if TENSILE_CPU
+    void (*function)(void);
+#else
+    const char *image;
+    /* The most that any kernel with this code asks for. */
+    int dynamic_lds_bytes;
+#endif
+} tensile_code;
+
+/* Puts a file's bytes in the library under a name. */
+#define EMBED(name, path)                                                                                \
+    __asm__(".pushsection .rodata\n.balign 256\n" #name ":\n.incbin \"" path "\"\n.popsection"); \
+    extern const char name[] __attribute__((visibility("hidden")))
+
+/* Null where the library has no kernel of its own, and the converting one serves. */
+extern const tensile_problem *const tensile_problems[TYPE_COUNT][LAYOUT_COUNT][LAYOUT_COUNT];
+/* On a GPU the last code is the converting kernel. */
+extern const tensile_code tensile_codes[];
+extern const int tensile_code_count;
+/* The compute units or threads of the device that was tuned, or 0 if there was none. */
+extern const int tensile_tuned_units;
+
+/* select.c: the position of the kernel for a call. */
+int tensile_select(const tensile_problem *problem, const tensile_args *args);
+
+/* cpu.c or gpu.c. The first two return a tensile_status. */
+int tensile_start(const tensile_kernel *kernel, tensile_args *args, void *stream);
+int tensile_start_converting(int type, int layout_a, int layout_b, const tensile_args *args, void *stream);
+int tensile_present_units(void);
+
+#endif

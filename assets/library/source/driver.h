@@ -1,0 +1,57 @@
+/* The calls of the CUDA driver or the HIP runtime, which is loaded at the first product. */
+#ifndef TENSILE_DRIVER_H
+#define TENSILE_DRIVER_H
+
+#include <stddef.h>
+
+typedef unsigned long long tensile_id;
+
+/* Each call: its name here, in CUDA and in HIP, whether the library can do without it, and its parameters. */
+#define DRIVER_CALLS(X)                                                                                            \
+    X(get_device, "cuCtxGetDevice", "hipGetDevice", NEEDED, int *)                                                 \
+    X(get_attribute, "cuDeviceGetAttribute", "hipDeviceGetAttribute", NEEDED, int *, int, int)                     \
+    X(load_module, "cuModuleLoadData", "hipModuleLoadData", NEEDED, void **, const void *)                         \
+    X(get_function, "cuModuleGetFunction", "hipModuleGetFunction", NEEDED, void **, void *, const char *)          \
+    X(launch, "cuLaunchKernel", "hipModuleLaunchKernel", NEEDED, void *, unsigned, unsigned, unsigned, unsigned,   \
+      unsigned, unsigned, unsigned, void *, void **, void **)                                                      \
+    X(allocate, "cuMemAlloc_v2", "hipMalloc", NEEDED, void **, size_t)                                             \
+    X(create_event, "cuEventCreate", "hipEventCreateWithFlags", NEEDED, void **, unsigned)                         \
+    X(record_event, "cuEventRecord", "hipEventRecord", NEEDED, void *, void *)                                     \
+    X(query_event, "cuEventQuery", "hipEventQuery", NEEDED, void *)                                                \
+    X(wait_for_event, "cuStreamWaitEvent", "hipStreamWaitEvent", NEEDED, void *, void *, unsigned)                 \
+    X(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", "hipThreadExchangeStreamCaptureMode", OPTIONAL,  \
+      int *)                                                                                                       \
+    X(get_capture, "cuStreamGetCaptureInfo_v2", "hipStreamGetCaptureInfo_v2", OPTIONAL, void *, int *,             \
+      tensile_id *, void **, const void **, size_t *)                                                              \
+    X(get_context, "cuCtxGetCurrent", "", OPTIONAL, void **)                                                       \
+    X(set_context, "cuCtxSetCurrent", "", OPTIONAL, void *)                                                        \
+    X(get_context_id, "cuCtxGetId", "", OPTIONAL, void *, tensile_id *)                                            \
+    X(retain_context, "cuDevicePrimaryCtxRetain", "", OPTIONAL, void **, int)                                      \
+    X(get_pointer_attribute, "cuPointerGetAttribute", "", OPTIONAL, void *, int, const void *)                     \
+    X(set_function_attribute, "cuFuncSetAttribute", "", OPTIONAL, void *, int, int)                                \
+    X(create_object, "cuUserObjectCreate", "", OPTIONAL, void **, void *, void (*)(void *), unsigned, unsigned)    \
+    X(retain_object, "cuGraphRetainUserObject", "", OPTIONAL, void *, void *, unsigned, unsigned)
+
+enum { OPTIONAL, NEEDED };
+
+#define DRIVER_FIELD(field, cuda, hip, need, ...) int (*field)(__VA_ARGS__);
+typedef struct {
+    DRIVER_CALLS(DRIVER_FIELD)
+} tensile_calls;
+
+extern tensile_calls tensile_call;
+
+/* gpu.c. While one stream is captured, the driver forbids every thread to allocate or to ask about an event, unless
+ * the thread says that it is safe. The first returns the mode that the second puts back. */
+int tensile_relax_capture(void);
+void tensile_restore_capture(int mode);
+
+/* workspace.c. Both return the driver's status. `pool` is the first workspace of the current context. */
+typedef struct tensile_workspace tensile_workspace;
+int tensile_take_workspace(tensile_workspace **pool, size_t bytes, void *stream, tensile_workspace **taken, void **memory);
+int tensile_return_workspace(tensile_workspace *taken, void *stream);
+
+/* CUDA and HIP have the same number for it. */
+enum { DRIVER_OUT_OF_MEMORY = 2 };
+
+#endif

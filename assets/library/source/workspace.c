@@ -1,0 +1,111 @@
+/* Device memory for the partial sums of a split K. Products that may run at the same time never share a workspace, and
+ * none is ever freed, since that would wait for the device. One that has fallen idle is used again instead. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "driver.h"
+#include "launch.h"
+
+/* Values from cuda.h, which HIP shares. */
+enum { EVENT_DISABLE_TIMING = 2, CAPTURE_ACTIVE = 1, OBJECT_NO_DESTRUCTOR_SYNC = 1, GRAPH_OBJECT_MOVE = 1 };
+
+enum { LEAST_BYTES = 1 << 20 };
+
+struct tensile_workspace {
+    tensile_workspace *next;
+    void *memory;
+    size_t bytes;
+    /* Its last user, and an event that follows that use. */
+    void *stream, *event;
+    /* A thread is enqueueing a product that uses it. */
+    atomic_int is_taken;
+    /* A graph may be replayed at any time and on any stream, so it keeps the workspace until it is destroyed. */
+    atomic_int is_in_graph;
+    tensile_id capture;
+};
+
+typedef struct {
+    int status;
+    tensile_id id;
+    void *graph;
+} capture;
+
+static pthread_mutex_t pools = PTHREAD_MUTEX_INITIALIZER;
+
+/* Whether the stream's own order keeps a new product behind the workspace's last one. */
+static int is_in_order(tensile_workspace *workspace, void *stream, capture now) {
+    int captures = now.status == CAPTURE_ACTIVE;
+    return workspace->stream == stream && atomic_load(&workspace->is_in_graph) == captures &&
+           (!captures || workspace->capture == now.id);
+}
+
+static int is_idle(tensile_workspace *workspace) {
+    return !atomic_load(&workspace->is_in_graph) && tensile_call.query_event(workspace->event) == 0;
+}
+
+static tensile_workspace *find(tensile_workspace *pool, size_t bytes, void *stream, capture now) {
+    for (int pass = 0; pass < 2; pass++)
+        for (tensile_workspace *workspace = pool; workspace; workspace = workspace->next) {
+            if (workspace->bytes < bytes || atomic_load(&workspace->is_taken)) continue;
+            if (pass == 0 ? is_in_order(workspace, stream, now) : is_idle(workspace)) return workspace;
+        }
+    return NULL;
+}
+
+/* Sizes grow fourfold, so that a stream's outgrown workspaces add little to its largest. */
+static int add(tensile_workspace **pool, size_t bytes) {
+    tensile_workspace *added = calloc(1, sizeof *added);
+    if (!added) return DRIVER_OUT_OF_MEMORY;
+    added->bytes = TENSILE_WORKSPACE_BYTES > bytes ? TENSILE_WORKSPACE_BYTES : bytes;
+    while (added->bytes / 4 >= bytes && added->bytes / 4 >= LEAST_BYTES) added->bytes /= 4;
+    int status = tensile_call.allocate(&added->memory, added->bytes);
+    if (!status) status = tensile_call.create_event(&added->event, EVENT_DISABLE_TIMING);
+    if (status) {
+        free(added);
+        return status;
+    }
+    added->next = *pool;
+    *pool = added;
+    return 0;
+}
+
+static void leave_graph(void *workspace) { atomic_store(&((tensile_workspace *)workspace)->is_in_graph, 0); }
+
+/* CUDA says when a graph and its instances are gone. Elsewhere the graph keeps the workspace for good. */
+static void join_graph(tensile_workspace *workspace, capture now) {
+    void *object;
+    workspace->capture = now.id;
+    atomic_store(&workspace->is_in_graph, 1);
+    if (tensile_call.create_object && tensile_call.retain_object &&
+        !tensile_call.create_object(&object, workspace, leave_graph, 1, OBJECT_NO_DESTRUCTOR_SYNC))
+        tensile_call.retain_object(now.graph, object, 1, GRAPH_OBJECT_MOVE);
+}
+
+int tensile_take_workspace(tensile_workspace **pool, size_t bytes, void *stream, tensile_workspace **taken, void **memory) {
+    capture now = {0};
+    int status = tensile_call.get_capture ? tensile_call.get_capture(stream, &now.status, &now.id, &now.graph, NULL, NULL) : 0;
+    if (status) return status;
+    pthread_mutex_lock(&pools);
+    int mode = tensile_relax_capture();
+    tensile_workspace *workspace = find(*pool, bytes, stream, now);
+    if (!workspace && !(status = add(pool, bytes))) workspace = *pool;
+    if (workspace) {
+        if (now.status == CAPTURE_ACTIVE && !atomic_load(&workspace->is_in_graph)) join_graph(workspace, now);
+        /* One handle can stand for several streams: each thread's default one, or a new one after an old one's end. */
+        if (now.status != CAPTURE_ACTIVE) status = tensile_call.wait_for_event(stream, workspace->event, 0);
+        workspace->stream = stream;
+        atomic_store(&workspace->is_taken, status == 0);
+        *taken = workspace;
+        *memory = workspace->memory;
+    }
+    tensile_restore_capture(mode);
+    pthread_mutex_unlock(&pools);
+    return status;
+}
+
+int tensile_return_workspace(tensile_workspace *taken, void *stream) {
+    int status = atomic_load(&taken->is_in_graph) ? 0 : tensile_call.record_event(taken->event, stream);
+    atomic_store(&taken->is_taken, 0);
+    return status;
+}

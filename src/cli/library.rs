@@ -1,0 +1,248 @@
+//! `tensile library`: making libraries from logic files, and merging, retargeting and retuning those.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use super::{output, rocblas};
+use crate::backend::{self, Placement};
+use crate::diagnostic::Diagnostic;
+use crate::engine::assemble::{self, Dropped};
+use crate::library::LIBRARY;
+use crate::logic::{self, Logic, Tally};
+use crate::results::{self, Table};
+use crate::target::Target;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make libtensile_gemm.so from logic files, or with --rocblas a folder for rocBLAS
+    Create(Create),
+    /// Merge logic files, or folders of them; the faster row wins
+    Merge(Merge),
+    /// Carry logic over to another GPU, without the solutions that cannot run there
+    Retarget(Retarget),
+}
+
+#[derive(clap::Args)]
+pub struct Create {
+    /// Logic files, folders of them, output folders or master libraries
+    #[arg(value_name = "LOGIC", required_unless_present = "rocblas")]
+    inputs: Vec<PathBuf>,
+    /// The folder to write
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+    /// cpu, cuda, hip or an architecture [default: the one that the logic names, or else the best device present]
+    #[arg(long)]
+    target: Option<String>,
+    /// Print what was made as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    rocblas: rocblas::Flags,
+}
+
+#[derive(clap::Args)]
+pub struct Merge {
+    /// Logic files of one problem type, or folders, whose files are paired by problem type. A tie goes to the first
+    #[arg(value_name = "LOGIC", required = true, num_args = 2..)]
+    inputs: Vec<PathBuf>,
+    /// The folder to write to, or a .yaml file
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+    /// Print one line of JSON for each file
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Retarget {
+    /// Logic files, folders of them, output folders or master libraries
+    #[arg(value_name = "LOGIC", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The new architecture, such as gfx1103; it need not be present
+    #[arg(long)]
+    target: String,
+    /// The folder to write to, or a .yaml file
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+    /// Print one line of JSON for each file
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(command: &Command) -> Result<ExitCode> {
+    match command {
+        Command::Create(arguments) => create(arguments),
+        Command::Merge(arguments) => merge(arguments),
+        Command::Retarget(arguments) => retarget(arguments),
+    }
+}
+
+fn create(arguments: &Create) -> Result<ExitCode> {
+    let mut logics = logic::open_condensed(&arguments.inputs)?;
+    let placement = match &arguments.target {
+        Some(name) => backend::place(Some(name), None)?,
+        None => backend::place(named_architecture(&logics)?.as_deref(), None)?,
+    };
+    logic::keep_suited(&mut logics, &placement.target.name).iter().for_each(output::report);
+    if arguments.rocblas.rocblas {
+        return rocblas::run(&arguments.rocblas, &logics, &placement.target, &arguments.output, arguments.json);
+    }
+    // The losers' times are a help, so tables that are missing or damaged do not stop the work.
+    let runs = arguments.inputs.iter().filter(|input| input.join("2_BenchmarkData").is_dir());
+    let tables: Vec<_> = runs.filter_map(|run| results::open(run).ok()).flat_map(|results| results.tables).collect();
+    let tables: Vec<&Table> = tables.iter().map(|named| &named.table).collect();
+    let Placement { target, .. } = &placement;
+    output::tell(&format!("Compiling the kernels of {} logic files for {}", logics.len(), target.name));
+    assemble::library(&logics, &tables, &placement, &arguments.output)?.iter().for_each(output::report);
+    let library = arguments.output.join(LIBRARY);
+    match arguments.json {
+        true => output::print_json(&json!({"target": target.name, "library": library})),
+        false => {
+            output::print(&format!("wrote {}\nTo check it:  tensile client --library-file {0}", library.display()))
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The one real architecture that the logic is for, if there is one.
+fn named_architecture(logics: &[Logic]) -> Result<Option<String>> {
+    let named =
+        logics.iter().filter(|logic| !logic.labels.is_fallback()).map(|logic| logic.labels.architecture.as_str());
+    let names: std::collections::BTreeSet<&str> = named.filter(|name| Target::named(name).is_some()).collect();
+    if names.len() > 1 {
+        let names = names.into_iter().collect::<Vec<_>>().join(", ");
+        bail!(Diagnostic::error(
+            format!("the logic is for several architectures: {names}"),
+            "choose one with --target"
+        ));
+    }
+    Ok(names.first().map(|&name| name.to_owned()))
+}
+
+fn merge(arguments: &Merge) -> Result<ExitCode> {
+    let mut merged: Vec<(Logic, Vec<Tally>)> = Vec::new();
+    for input in &arguments.inputs {
+        for logic in logic::open(input)? {
+            let partner = merged.iter().position(|(base, _)| base.problem.name() == logic.problem.name());
+            // Only a folder may bring a new problem type, and not for another architecture. Else the merge says why not.
+            let may_stand_alone = arguments.inputs.iter().any(|input| input.is_dir())
+                && merged.iter().all(|(base, _)| base.labels.architecture == logic.labels.architecture);
+            let Some((base, tallies)) =
+                partner.or((!may_stand_alone).then_some(0)).and_then(|position| merged.get_mut(position))
+            else {
+                merged.push((logic, Vec::new()));
+                continue;
+            };
+            tallies.push(base.merge(&logic).with_context(|| format!("cannot merge {}", input.display()))?);
+            merge_notices(base, &logic, input).iter().for_each(output::report);
+        }
+    }
+    for (logic, tallies) in &merged {
+        let path = save(logic, &arguments.output, merged.len())?;
+        if arguments.json {
+            output::print_json(
+                &json!({"file": path, "problem": logic.problem.name(), "sizes": logic.rows.len(), "merges": tallies}),
+            );
+            continue;
+        }
+        let remark = if tallies.is_empty() { "; it had no partner" } else { "" };
+        output::print(&format!(
+            "wrote {}: {} sizes, {} solutions{remark}",
+            path.display(),
+            logic.rows.len(),
+            logic.solutions.len()
+        ));
+        for Tally { sizes_added, sizes_replaced, sizes_kept, solutions_added, solutions_removed } in tallies {
+            output::print(&format!(
+                "  sizes: {sizes_added} added, {sizes_replaced} replaced by a faster row, {sizes_kept} kept against one that \
+                 was no faster\n  solutions: {solutions_added} added, {solutions_removed} left out for winning no size"
+            ));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn merge_notices(base: &Logic, incoming: &Logic, input: &Path) -> Vec<Diagnostic> {
+    let mut notices = Vec::from_iter(lost_selection(incoming, input));
+    if base.labels.devices != incoming.labels.devices {
+        let [ours, theirs] = [base, incoming].map(|logic| logic.labels.devices.join(", "));
+        let message = format!("speeds from different devices were compared: [{ours}] and [{theirs}]");
+        notices.push(Diagnostic::warning(message, "`tensile library retune` measures them on one"));
+    }
+    notices
+}
+
+fn lost_selection(logic: &Logic, input: &Path) -> Option<Diagnostic> {
+    let message =
+        format!("{} in {} has range logic or trees, which are not carried over", logic.problem.name(), input.display());
+    logic
+        .selects_beyond_its_table()
+        .then(|| Diagnostic::warning(message, "libraries choose by the table of sizes alone"))
+}
+
+fn retarget(arguments: &Retarget) -> Result<ExitCode> {
+    let (target, mut code) = (backend::place(Some(&arguments.target), None)?.target, ExitCode::SUCCESS);
+    let mut moved: Vec<(Logic, Vec<Dropped>)> = Vec::new();
+    for input in &arguments.inputs {
+        for logic in logic::open(input)? {
+            lost_selection(&logic, input).iter().for_each(output::report);
+            let (logic, dropped) = assemble::retarget(&logic, &target)?;
+            match moved.iter_mut().find(|(earlier, _)| earlier.file_name() == logic.file_name()) {
+                Some((earlier, all_dropped)) => earlier.merge(&logic).map(|_| all_dropped.extend(dropped))?,
+                None => moved.push((logic, dropped)),
+            }
+        }
+    }
+    for (logic, dropped) in &moved {
+        let is_lost = logic.solutions.is_empty() && !dropped.is_empty();
+        let path = (!is_lost).then(|| save(logic, &arguments.output, moved.len())).transpose()?;
+        report_retargeted(logic, dropped, path.as_deref(), arguments.json);
+        if is_lost {
+            let message = format!("no solution of {} can run on {}", logic.problem.name(), target.name);
+            output::report(&Diagnostic::error(
+                message,
+                "tune this type anew; a library gives it a general kernel meanwhile",
+            ));
+            code = ExitCode::FAILURE;
+        }
+    }
+    output::tell("Speeds are now 0, for unmeasured. `tensile library retune` measures them on the device.");
+    Ok(code)
+}
+
+fn report_retargeted(logic: &Logic, dropped: &[Dropped], path: Option<&Path>, as_json: bool) {
+    let (problem, solutions, sizes) = (logic.problem.name(), logic.solutions.len(), logic.rows.len());
+    if as_json {
+        return output::print_json(
+            &json!({"file": path, "problem": problem, "solutions": solutions, "sizes": sizes, "dropped": dropped}),
+        );
+    }
+    for Dropped { kernel, reason, sizes } in dropped {
+        output::print(&format!("dropped {kernel}, which won {} sizes: {reason}", sizes.len()));
+    }
+    if let Some(path) = path {
+        output::print(&format!(
+            "wrote {}: {solutions} solutions and {sizes} sizes kept, {} solutions dropped",
+            path.display(),
+            dropped.len()
+        ));
+    }
+}
+
+/// Writes one of `count` results to the file or into the folder that `-o` names.
+fn save(logic: &Logic, output: &Path, count: usize) -> Result<PathBuf> {
+    let is_file =
+        !output.is_dir() && output.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
+    if is_file && count > 1 {
+        bail!(Diagnostic::error(
+            format!("{count} problem types cannot share {}", output.display()),
+            "name a folder with -o"
+        ));
+    }
+    let path = if is_file { output.into() } else { output.join(logic.file_name()) };
+    crate::disk::write(&path, logic.text(false))?;
+    Ok(path)
+}

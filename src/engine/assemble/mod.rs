@@ -1,0 +1,93 @@
+//! From logic to a generated library: makes the winners' kernels for a target, and has them linked.
+
+mod programs;
+mod retarget;
+mod section;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+pub use retarget::{Dropped, retarget};
+
+use self::programs::{Programs, object_toolchain};
+use self::section::Plan;
+use crate::backend::{Placement, Toolchain};
+use crate::diagnostic::Diagnostic;
+use crate::library::{Catalogue, Draft, LIBRARY, Slot, Sources, parameters};
+use crate::logic::Logic;
+use crate::problem::Size;
+use crate::results::Table;
+use crate::target::{Chip, Cpu, Platform, Target};
+
+/// Makes the library in `folder`, and returns what the user should know about it. `tables` are the results that the
+/// logic came from, if they are at hand: the losers' times make for a better choice at untuned sizes.
+pub fn library(logics: &[Logic], tables: &[&Table], placement: &Placement, folder: &Path) -> Result<Vec<Diagnostic>> {
+    let (target, mut notices) = (&placement.target, Vec::new());
+    let (sources, host) = (Sources::of(target), host_toolchain()?);
+    let mut programs = Programs::new(target)?;
+    let mut plans = Vec::new();
+    for (slot, logics) in slots(logics, target) {
+        plans.push(Plan::new(slot, &logics, target, &mut programs)?);
+    }
+    let mut draft = Draft::new(folder)?;
+    programs.compile(&mut |name, source| draft.add(&format!("source/kernels/{name}"), source))?;
+    let sections = plans.into_iter().map(|plan| plan.section(&mut programs, tables, placement, &mut notices));
+    let sections = sections.collect::<Result<_>>()?;
+    let codes = programs.into_codes(&sources)?;
+    let units = placement.device.as_ref().map_or(0, |device| device.units);
+
+    let objects = object_toolchain(host.clone()).build_all(&sources.host_units());
+    let objects = objects.into_iter().map(|built| Ok(built?.path)).collect::<Result<Vec<_>, Diagnostic>>()?;
+    let mut linker = Command::new(&host.recipe.command);
+    linker.args(&host.recipe.flags);
+    add_client_files(&mut draft, logics, &mut notices)?;
+    draft.link(&Catalogue { target: target.clone(), units, codes, sections }, &sources, linker, &objects)?;
+    draft.publish()?;
+    Ok(notices)
+}
+
+/// The slots that get kernels of their own, each with the logic that serves it. The others use the converting kernel,
+/// which on the CPU is built on S and D. On a GPU it is slow, so there every layout of a tuned type gets a kernel.
+fn slots<'a>(logics: &'a [Logic], target: &Target) -> BTreeMap<Slot, Vec<&'a Logic>> {
+    let mut slots = BTreeMap::<Slot, Vec<&Logic>>::new();
+    for logic in logics {
+        if let Some(slot) = Slot::of(&logic.problem) {
+            slots.entry(slot).or_default().push(logic);
+        }
+    }
+    let whole_types =
+        if target.platform() == Platform::Cpu { vec![0, 1] } else { slots.keys().map(|slot| slot.code).collect() };
+    for slot in whole_types.into_iter().flat_map(Slot::all_of) {
+        slots.entry(slot).or_default();
+    }
+    slots
+}
+
+/// The host's part uses no special instructions, so that on another processor it can say what is wrong.
+fn host_toolchain() -> Result<Toolchain, Diagnostic> {
+    let (name, chip) = ("cpu".into(), Chip::Cpu(Cpu::Baseline));
+    Toolchain::find(&Target { name, codename: String::new(), products: String::new(), chip })
+}
+
+/// A problem type that the C API cannot express is run by the client from a copy of its logic.
+fn add_client_files(draft: &mut Draft, logics: &[Logic], notices: &mut Vec<Diagnostic>) -> Result<()> {
+    let mut by_name = BTreeMap::<String, Vec<&Logic>>::new();
+    logics.iter().for_each(|logic| by_name.entry(logic.problem.name()).or_default().push(logic));
+    for (name, logics) in by_name {
+        let (problem, mut file) = (&logics[0].problem, LIBRARY.to_owned());
+        if Slot::of(problem).is_none() {
+            file = format!("source/Logic_{name}.yaml");
+            draft.add(&file, logics[0].text(false))?;
+            let message =
+                format!("{name} is not among the types and layouts of tensile_gemm, so the library leaves it out");
+            notices.push(Diagnostic::notice(message, "`tensile client` runs its winners from the logic file"));
+        }
+        let sizes: Vec<&Size> = logics.iter().flat_map(|logic| &logic.rows).map(|row| &row.size).collect();
+        let text = parameters::text(&draft.destination(&file), problem, &sizes);
+        draft.add(&format!("source/ClientParameters_{name}.ini"), text)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! The kernels and the tuned sizes of one type and layout, gathered from all the logic that serves it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, anyhow};
+
+use super::programs::Programs;
+use crate::backend::Placement;
+use crate::diagnostic::Diagnostic;
+use crate::kernel::{self, Kernel};
+use crate::library::{Entry, Section, Slot, TunedSize};
+use crate::logic::Logic;
+use crate::problem::{Dimensions, ProblemType, Size, Tensor};
+use crate::results::{LEADING, Table, size_from_key};
+use crate::solution::Resources;
+use crate::target::Target;
+
+/// The GFLOP/s assumed of one compute unit when neither the device nor a measurement says.
+const TYPICAL_UNIT_GFLOPS: f64 = 200.0;
+
+/// A section before its kernels are compiled.
+pub struct Plan {
+    slot: Slot,
+    problem: ProblemType,
+    candidates: Vec<Candidate>,
+    positions: HashMap<Kernel, usize>,
+    general: usize,
+    /// For each size, the candidates that won it and their speeds.
+    wins: BTreeMap<Size, Vec<(usize, f64)>>,
+    /// How many solutions were left out for each cause.
+    refusals: BTreeMap<String, usize>,
+}
+
+struct Candidate {
+    name: String,
+    kernel: Kernel,
+    program: usize,
+}
+
+impl Plan {
+    pub fn new(slot: Slot, logics: &[&Logic], target: &Target, programs: &mut Programs) -> Result<Self> {
+        let (problem, candidates, positions, wins, refusals) =
+            (slot.problem(), Vec::new(), HashMap::new(), BTreeMap::new(), BTreeMap::new());
+        let mut plan = Self { slot, problem, candidates, positions, general: 0, wins, refusals };
+        logics.iter().for_each(|logic| plan.add_logic(logic, target, programs));
+        let (name, general) = (plan.problem.name(), kernel::general_solution(&plan.problem, target));
+        let general = kernel::generate(&plan.problem, &general, target)
+            .map_err(|rule| anyhow!("there is no general kernel for {name}: {}", rule.cause))?;
+        let [m, n, depth] = general.tile();
+        plan.general = plan.add(format!("{name}_MT{m}x{n}x{depth}_General"), general, programs);
+        Ok(plan)
+    }
+
+    fn add_logic(&mut self, logic: &Logic, target: &Target, programs: &mut Programs) {
+        // Range logic and decision trees have no rows, so all of their solutions go to the selector's model.
+        let mut is_wanted = vec![logic.rows.is_empty(); logic.solutions.len()];
+        logic.rows.iter().for_each(|row| is_wanted[row.solution] = true);
+        let mut places = HashMap::new();
+        for (position, named) in logic.solutions.iter().enumerate().filter(|(position, _)| is_wanted[*position]) {
+            match kernel::generate(&self.problem, &named.parameters, target) {
+                Ok(kernel) => drop(places.insert(position, self.add(named.name.clone(), kernel, programs))),
+                Err(rule) => *self.refusals.entry(rule.cause.into()).or_default() += 1,
+            }
+        }
+        for row in &logic.rows {
+            if let (Some(&place), Some(size)) = (places.get(&row.solution), self.as_call(&logic.problem, &row.size)) {
+                self.wins.entry(size).or_default().push((place, row.gflops));
+            }
+        }
+    }
+
+    fn add(&mut self, name: String, kernel: Kernel, programs: &mut Programs) -> usize {
+        *self.positions.entry(kernel.clone()).or_insert_with(|| {
+            self.candidates.push(Candidate { name, program: programs.add(&self.problem, &kernel.program), kernel });
+            self.candidates.len() - 1
+        })
+    }
+
+    /// A size of a problem type that this slot serves, as one of the slot's own. `None` if no kernel would be chosen.
+    fn as_call(&self, problem: &ProblemType, size: &Size) -> Option<Size> {
+        let Dimensions { m, n, batch, k } = problem.dimensions(size);
+        let fits = [m, n, batch, k].iter().all(|extent| (1..=i32::MAX as u64).contains(extent));
+        size_from_key(&self.problem, &[[m, n, batch, k], LEADING.map(|tensor: Tensor| size.leading(tensor))].concat())
+            .filter(|_| fits)
+    }
+
+    /// `programs` must have been compiled.
+    pub fn section(
+        mut self,
+        programs: &mut Programs,
+        tables: &[&Table],
+        placement: &Placement,
+        notices: &mut Vec<Diagnostic>,
+    ) -> Result<Section> {
+        let (mut kernels, mut places) = (Vec::new(), Vec::new());
+        for (position, candidate) in self.candidates.iter().enumerate() {
+            // A slow general kernel is better than none, and one that does not compile fails the whole library.
+            let flaw = programs.flaw(candidate.program).filter(|_| position != self.general);
+            places.push(flaw.is_none().then_some(kernels.len()));
+            match flaw {
+                Some(cause) => *self.refusals.entry(cause).or_default() += 1,
+                None => kernels.push(candidate.entry(programs, &placement.target)),
+            }
+        }
+        let speeds = self.speeds(tables, &placement.target);
+        let tuned = |(size, wins): (&Size, &Vec<(usize, f64)>)| {
+            let usable = wins.iter().rev().filter(|win| places[win.0].is_some());
+            let (winner, _) = *usable.max_by(|a, b| a.1.total_cmp(&b.1))?;
+            let slowdowns = speeds.get(size).filter(|speeds| speeds[winner] > 0.0).map(|speeds| {
+                let kept = speeds.iter().zip(&places).filter(|(_, place)| place.is_some());
+                kept.map(|(&speed, _)| (speed > 0.0).then(|| speeds[winner] / speed)).collect()
+            });
+            Some(TunedSize { size: size.clone(), winner: places[winner]?, slowdowns: slowdowns.unwrap_or_default() })
+        };
+        let rows = self.wins.iter().filter_map(tuned).collect();
+        notices.extend(self.refusals.iter().map(|(cause, count)| {
+            let (name, target) = (self.problem.name(), &placement.target.name);
+            let help = "other kernels take their sizes; `tensile library retarget` lists them";
+            Diagnostic::warning(format!("{name} on {target}: left out {count} of the solutions: {cause}"), help)
+        }));
+        let general = places[self.general].unwrap_or(0);
+        Ok(Section { slot: self.slot, kernels, general, rows, unit_gflops: self.unit_gflops(placement) })
+    }
+
+    /// For each tuned size that a table has, each candidate's speed there, or 0.
+    fn speeds(&self, tables: &[&Table], target: &Target) -> HashMap<Size, Vec<f32>> {
+        let mut speeds = HashMap::new();
+        for table in tables.iter().filter(|table| Slot::of(&table.problem) == Some(self.slot)) {
+            // A table without its partner has no parameters, and says nothing of our kernels.
+            let known =
+                table.solutions.iter().enumerate().filter(|(_, named)| named.parameters.iter().next().is_some());
+            let kernels = known.filter_map(|(column, named)| {
+                Some((column, kernel::generate(&self.problem, &named.parameters, target).ok()?))
+            });
+            let columns: Vec<(usize, usize)> =
+                kernels.filter_map(|(column, kernel)| Some((column, *self.positions.get(&kernel)?))).collect();
+            for row in &table.rows {
+                let Some(size) = self.as_call(&table.problem, &row.size) else { continue };
+                let best = speeds.entry(size).or_insert_with(|| vec![0.0_f32; self.candidates.len()]);
+                columns
+                    .iter()
+                    .for_each(|&(column, candidate)| best[candidate] = best[candidate].max(row.gflops[column]));
+            }
+        }
+        speeds
+    }
+
+    fn unit_gflops(&self, placement: &Placement) -> f64 {
+        let Some(device) = &placement.device else { return TYPICAL_UNIT_GFLOPS };
+        let measured = self.wins.values().flatten().map(|win| win.1).fold(0.0, f64::max);
+        let best = device.peak_gflops(&self.problem).unwrap_or(measured) / f64::from(device.units.max(1));
+        if (1.0..1e6).contains(&best) { best } else { TYPICAL_UNIT_GFLOPS }
+    }
+}
+
+impl Candidate {
+    fn entry(&self, programs: &mut Programs, target: &Target) -> Entry {
+        let Kernel { program, launch } = &self.kernel;
+        // A GPU works on whole tiles, and a CPU on whole register tiles of its cache blocks.
+        let constant =
+            |name: &str| program.constants.iter().find(|constant| constant.0 == name).map_or(1, |constant| constant.1);
+        let grain = match target.gpu() {
+            Some(_) => [launch.tile_m.into(), launch.tile_n.into()],
+            None => [constant("ROW_UNIT"), constant("TILE_COLUMNS")],
+        };
+        let resources = programs.built(self.program).ok().and_then(|built| built.resources);
+        let resident = resources.map_or(1, |resources| resident_groups(&self.kernel, resources, target));
+        Entry { name: self.name.clone(), code: programs.take(self.program), launch: *launch, grain, resident }
+    }
+}
+
+/// The work-groups that registers and shared memory allow on a compute unit with four SIMDs.
+fn resident_groups(kernel: &Kernel, resources: Resources, target: &Target) -> u32 {
+    let Some(gpu) = target.gpu() else { return 1 };
+    let waves = kernel.launch.threads.unsigned_abs().div_ceil(gpu.wave).max(1);
+    let lds_bytes = resources.lds_bytes + kernel.launch.dynamic_lds_bytes.unsigned_abs();
+    (4 * resources.occupancy / waves).min(gpu.lds_bytes / lds_bytes.max(1)).max(1)
+}

@@ -1,0 +1,54 @@
+//! `ClientParameters_*.ini`: the client's long flags as `key=value` lines.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use crate::diagnostic::Diagnostic;
+use crate::problem::{ProblemType, Size, Tensor};
+use crate::results::{Kind, recognise};
+
+/// The file that runs `library` at these sizes.
+pub fn text(library: &Path, problem: &ProblemType, sizes: &[&Size]) -> String {
+    let joined = |numbers: &[u64]| numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
+    let flag = |value: bool| if value { "True" } else { "False" }.to_owned();
+    let mut lines = vec![
+        ("library-file".to_owned(), library.display().to_string().replace(['\n', '\r'], "?")),
+        ("problem-identifier".into(), problem.identifier()),
+        ("problem-type".into(), problem.name()),
+        ("alpha-type".into(), problem.compute.client_name().into()),
+        ("beta-type".into(), problem.compute.client_name().into()),
+        ("high-precision-accumulate".into(), flag(problem.high_precision_accumulate)),
+        ("strided-batched".into(), flag(problem.strided_batched)),
+        ("best-solution".into(), flag(true)),
+    ];
+    let tensors = || ('a'..='d').zip(Tensor::ALL);
+    lines.extend(
+        tensors().map(|(letter, tensor)| (format!("{letter}-type"), problem.element(tensor).client_name().into())),
+    );
+    for size in sizes {
+        lines.push(("problem-size".into(), joined(&size.extents)));
+        lines.extend(
+            tensors().map(|(letter, tensor)| (format!("{letter}-strides"), joined(&size.strides[tensor as usize]))),
+        );
+    }
+    lines.iter().map(|(key, value)| format!("{key}={value}\n")).collect()
+}
+
+/// The keys and values in order. A key may repeat.
+pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
+    let kind = recognise(path);
+    if !matches!(kind, Kind::ClientParameters | Kind::Other) {
+        bail!(kind.mistaken(path, Kind::ClientParameters.description()));
+    }
+    let text = crate::disk::read_text(path)?.replace("\r\n", "\n");
+    let lines = text.split(['\n', '\r']).map(str::trim).enumerate();
+    let pair = |(index, line): (usize, &str)| match line.split_once('=') {
+        Some((key, value)) => Ok((key.trim().to_ascii_lowercase(), value.trim().trim_matches('"').to_owned())),
+        None => {
+            let message = format!("line {} of {} is not `key=value`", index + 1, path.display());
+            bail!(Diagnostic::error(message, "the keys are the long flags of `tensile client --help`"))
+        }
+    };
+    lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', ';', '['])).map(pair).collect()
+}

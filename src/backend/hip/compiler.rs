@@ -56,7 +56,7 @@ fn hiprtc(target: &Target) -> Option<Recipe> {
 }
 
 fn common_flags(target: &Target) -> Vec<String> {
-    let flags = ["-O3", "-std=c++17", "-mcode-object-version=5"].map(String::from);
+    let flags = ["-O2", "-std=c++17", "-mcode-object-version=5"].map(String::from);
     flags.into_iter().chain([format!("--offload-arch={}", target.name)]).collect()
 }
 

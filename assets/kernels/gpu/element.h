@@ -60,6 +60,7 @@ template <class T> DEVICE complex_number<T> operator+(complex_number<T> a, compl
 }
 template <class T> DEVICE bool is_zero(T value) { return value == 0; }
 template <class T> DEVICE bool is_zero(complex_number<T> value) { return value.real == 0 && value.imaginary == 0; }
+template <class T> DEVICE void pin(complex_number<T> &value) { pin(value.real), pin(value.imaginary); }
 template <class T> DEVICE T conjugate(T value) { return value; }
 template <class T> DEVICE complex_number<T> conjugate(complex_number<T> value) { return {value.real, -value.imaginary}; }
 

@@ -71,6 +71,13 @@ DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 DEVICE void await_earlier_kernels() {}
 #endif
 
+// Makes AMD's compiler have a value in registers at this point, and forget where it came from.
+template <class T> DEVICE void pin(T &value) {
+#ifdef AMD
+    asm volatile("" : "+v"(value));
+#endif
+}
+
 template <class T> DEVICE constexpr T least(T a, T b) { return a < b ? a : b; }
 
 template <class To, class From> DEVICE To same_bits(From from) {

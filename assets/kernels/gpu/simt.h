@@ -90,6 +90,12 @@ struct thread_sums {
             }
     }
 
+    // AMD's compiler would otherwise sink the products past a branch, away from their reads, and spill.
+    DEVICE void settle() {
+        UNROLLED for (int j = 0; j < THREAD_N; j++)
+            UNROLLED for (int i = 0; i < THREAD_M; i++) pin(at[j][i]);
+    }
+
     DEVICE int row(int run) const { return own.row + run % PER_COLUMN * GROUP_M * RUN; }
     DEVICE int column(int run) const {
         return own.column + run / PER_COLUMN / VECTOR_N * GROUP_N * VECTOR_N + run / PER_COLUMN % VECTOR_N;
@@ -117,6 +123,7 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
                 const cell *from_a = own_a + buffer + panel_a::row_start(first);
                 const cell *from_b = own_b + buffer + panel_b::row_start(first);
                 UNROLLED for (int step = 1; step <= UNROLL; step++) {
+                    if (STEPS > UNROLL && (step == UNROLL || !PREFETCH_LOCAL)) sums.settle();
                     if (step == UNROLL && first + UNROLL == STEPS) break;
                     if (!PREFETCH_LOCAL) sums.add(now);
                     next.read(from_a + panel_a::row_start(step), from_b + panel_b::row_start(step));

@@ -1,9 +1,6 @@
 // Reads an operand from global memory into registers, one slab of EXTENT by DEPTH elements at a time.
 
 #ifdef AMD
-// Keeps the compiler from looking through a value, or from moving work on it out of the loop.
-template <class T> DEVICE void pin(T &value) { asm volatile("" : "+v"(value)); }
-
 template <int BYTES> struct unsigned_of { typedef unsigned _BitInt(8 * BYTES) type; };
 template <int BYTES, bool IS_VECTOR = (BYTES > 4)> struct words_of { typedef unsigned type __attribute__((ext_vector_type(BYTES / 4))); };
 template <int BYTES> struct words_of<BYTES, false> { typedef unsigned type; };

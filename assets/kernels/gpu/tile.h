@@ -105,8 +105,9 @@ struct operand_b {
 
 // The first element of a tile's part of an operand, or with GATHER of the whole matrix.
 template <class Operand> DEVICE const typename Operand::element *corner_of(const tensile_args &args, const tile &at) {
-    // With no K, A and B may be null, and so may their arrays of pointers.
-    if (POINTER_ARRAYS && at.passes() == 0) return nullptr;
+    // With no K, A and B may be null, and so may their arrays of pointers. A null here would hide from the compiler
+    // that the corner is in global memory.
+    if (POINTER_ARRAYS && at.passes() == 0) return (const typename Operand::element *)args.d;
     tensile_index free = Operand::first(at), leading = Operand::leading(args);
     tensile_index offset = Operand::K_FASTEST ? free * leading + at.k_begin : free + at.k_begin * leading;
     return Operand::matrix(args, at.batch) + (GATHER ? 0 : offset);

@@ -9,6 +9,8 @@ mod tui;
 mod doctor;
 mod engine;
 mod search;
+mod store;
+mod worker;
 
 // Device
 mod backend;

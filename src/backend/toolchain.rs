@@ -82,8 +82,12 @@ impl Toolchain {
         hasher.finalize()
     }
 
-    pub fn is_cached(&self, source: &str) -> bool {
-        self.cache.folder().join(self.entry(source)).exists()
+    pub fn is_cached(&self, key: &blake3::Hash) -> bool {
+        self.cache.folder().join(self.entry(key)).exists()
+    }
+
+    pub fn cache_folder(&self) -> &Path {
+        self.cache.folder()
     }
 
     pub fn build(&self, source: &str) -> Result<Built, BuildError> {
@@ -111,7 +115,7 @@ impl Toolchain {
 
     /// Gives up, and ends the compiler, soon after `cancelled` is set.
     pub fn build_unless(&self, source: &str, cancelled: &AtomicBool) -> Result<Built, BuildError> {
-        let entry = self.entry(source);
+        let entry = self.entry(&self.key(source));
         let stored = self.cache.read(&entry);
         let cached = stored.is_some();
         let code = stored.map_or_else(|| self.compile(source, cancelled), Ok)?;
@@ -122,8 +126,8 @@ impl Toolchain {
         Ok(Built { path: self.cache.folder().join(entry), resources, cached })
     }
 
-    fn entry(&self, source: &str) -> String {
-        format!("{}.{}", &self.key(source).to_hex()[..32], self.recipe.extension)
+    fn entry(&self, key: &blake3::Hash) -> String {
+        format!("{}.{}", &key.to_hex()[..32], self.recipe.extension)
     }
 
     fn compile(&self, source: &str, cancelled: &AtomicBool) -> Result<Vec<u8>, BuildError> {
@@ -160,6 +164,15 @@ impl Toolchain {
         };
         let code = std::fs::read(folder.path().join(output)).ok().filter(|_| status.success());
         code.ok_or_else(|| BuildError::Source(format!("{}\nthe compiler ended with {status}", excerpt(&log))))
+    }
+}
+
+impl Built {
+    /// The code object, without the cache's checksum.
+    pub fn code(&self) -> Result<Vec<u8>, Diagnostic> {
+        let mut code = std::fs::read(&self.path).map_err(|error| disk::failure("read", &self.path, &error))?;
+        code.truncate(code.len().saturating_sub(blake3::OUT_LEN));
+        Ok(code)
     }
 }
 

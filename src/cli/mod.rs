@@ -16,6 +16,8 @@ mod reference;
 mod replay;
 mod results;
 mod rocblas;
+mod tune;
+mod watch;
 
 /// Tunes GEMM kernels for a CPU, an NVIDIA GPU or an AMD GPU, from Tensile's config files.
 #[derive(Parser)]
@@ -34,6 +36,10 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         words: Vec<String>,
     },
+    #[command(name = crate::worker::COMMAND, hide = true)]
+    Worker,
+    /// Generate, check and time the kernels of configs, and write a library of the winners
+    Tune(tune::Arguments),
     /// Find the faults of configs, count their kernels and forecast a run
     Check(check::Arguments),
     /// Show the winners of a run
@@ -62,6 +68,8 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
         None => crate::tui::run(arguments.path, interrupts()?),
         Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
+        Some(Command::Worker) => crate::worker::serve().map(|()| ExitCode::SUCCESS),
+        Some(Command::Tune(arguments)) => tune::run(arguments),
         Some(Command::Check(arguments)) => check::run(arguments),
         Some(Command::Reference(arguments)) => reference::run(&arguments),
         Some(Command::Results(arguments)) => results::run(&arguments),

@@ -38,7 +38,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(if damaged { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn print_tables(records: &[Record]) {
+pub fn print_tables(records: &[Record]) {
     let size = |record: &Record| record.size.iter().map(u64::to_string).collect::<Vec<_>>().join(" × ");
     let heading = "M × N × batch × K";
     let width = records.iter().map(|record| size(record).chars().count()).fold(heading.chars().count(), usize::max);

@@ -11,6 +11,7 @@ mod limits;
 mod model;
 mod other_files;
 mod overrides;
+mod presets;
 pub mod problem_type;
 pub mod sizes;
 mod splice;
@@ -27,6 +28,7 @@ use anyhow::{Context, Result};
 pub use findings::Mention;
 pub use model::{Config, Group, Stage};
 pub use overrides::Overrides;
+pub use presets::PRESETS;
 
 use crate::diagnostic::{Diagnostic, Severity};
 use findings::Findings;
@@ -141,7 +143,11 @@ impl Source {
     }
 }
 
+/// A file's text or, if there is no such file, that of the preset with this name.
 fn read_text(path: &Path) -> Result<String> {
+    if let Some((_, text)) = PRESETS.iter().find(|preset| Path::new(preset.0) == path && !path.exists()) {
+        return Ok((*text).into());
+    }
     // UTF-16 takes twice the bytes of the text that it holds.
     if std::fs::metadata(path).is_ok_and(|metadata| metadata.len() > 2 * limits::FILE_BYTES as u64) {
         return Err(syntax::too_large()).with_context(|| path.display().to_string());

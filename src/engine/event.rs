@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use crate::diagnostic::Diagnostic;
 use crate::monitor::Reading;
+use crate::results::Record;
 use crate::solution::Resources;
+pub use crate::store::{Failure, Reason};
 
 /// `tensile tune --json` prints each of these as one line.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -92,28 +94,6 @@ pub struct Counts {
     pub crashed: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Failure {
-    pub problem: String,
-    pub kernel: String,
-    /// `None` if the kernel failed before any size.
-    pub size: Option<Vec<u64>>,
-    pub reason: Reason,
-    /// The compiler's output, or where and by how much the result differs.
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    CompileError,
-    /// It spills registers or cannot be launched.
-    Resources,
-    Wrong,
-    Crashed,
-    Hung,
-}
-
 /// The best kernel of a size so far. A later one for the same group and position replaces it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Winner {
@@ -151,4 +131,11 @@ pub enum Command {
     SkipGroup,
     /// End soon, and write the outputs from what was measured.
     Stop,
+}
+
+impl Winner {
+    pub fn record(&self) -> Record {
+        let Self { problem, size, kernel, microseconds, gflops, .. } = self.clone();
+        Record { problem, size, kernel, microseconds: Some(microseconds), gflops }
+    }
 }

@@ -1,15 +1,35 @@
 //! A tuning run: what to measure next, on a thread of its own.
+//!
+//! `run` walks a job's groups. Each becomes a `Contest`, which a strategy (`exhaustive` or `budget`) fills with
+//! times, and which `publish` turns into files.
 
 pub mod assemble;
+mod bench;
+mod budget;
+mod compile_only;
+mod compilers;
+mod contest;
+mod cost;
 mod event;
+mod exhaustive;
+mod forecast;
+mod meter;
+mod population;
+mod publish;
+mod reporter;
 pub mod rocblas;
+mod run;
+mod session;
+mod task;
 
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
 pub use event::*;
+pub use forecast::{Forecast, forecast};
 
 use crate::backend::Placement;
 use crate::config::Document;
@@ -31,22 +51,17 @@ pub struct Job {
 pub struct Run {
     pub events: Receiver<Event>,
     commands: Sender<Command>,
-}
-
-/// What a job will take.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
-pub struct Forecast {
-    pub kernels: u128,
-    pub seconds: f64,
-    /// For the largest size that fits.
-    pub device_bytes: u64,
-    pub disk_bytes: u64,
-    pub sizes_too_large: usize,
+    thread: Option<JoinHandle<()>>,
 }
 
 impl Run {
-    pub fn start(_job: Job) -> Self {
-        Self { events: crossbeam_channel::never(), commands: crossbeam_channel::unbounded().0 }
+    pub fn start(job: Job) -> Self {
+        let ((event_sender, events), (commands, command_receiver)) =
+            (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
+        let thread = std::thread::spawn(move || {
+            run::run(&job, reporter::Reporter::new(event_sender, command_receiver, job.budget))
+        });
+        Self { events, commands, thread: Some(thread) }
     }
 
     pub fn send(&self, command: Command) {
@@ -55,11 +70,10 @@ impl Run {
     }
 }
 
-/// `censuses` has one entry for each of the config's groups. It runs no kernel, and takes milliseconds.
-pub fn forecast(
-    _config: &crate::config::Config,
-    _censuses: &[crate::kernel::Census],
-    _placement: &Placement,
-) -> Forecast {
-    Forecast::default()
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.send(Command::Stop);
+        // A panic there has been reported as an event.
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
 }

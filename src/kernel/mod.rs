@@ -91,7 +91,7 @@ pub fn generate(problem: &ProblemType, solution: &Solution, target: &Target) -> 
     };
     let family = families(problem, target).find(chosen).ok_or(&FAMILY)?;
     let Derived { constants, mut launch } = (family.derive)(problem, solution, target)?;
-    check_filters(solution, &launch, target)?;
+    check_filters(solution, &launch)?;
     apply_launch_parameters(&mut launch, solution, target);
     launch.input_bytes = problem.input.bytes() as i32;
     Ok(Kernel { program: Program { family, constants }, launch })
@@ -145,27 +145,15 @@ fn apply_launch_parameters(launch: &mut Launch, solution: &Solution, target: &Ta
     }
 }
 
-fn check_filters(solution: &Solution, launch: &Launch, target: &Target) -> Result<(), &'static Rule> {
+fn check_filters(solution: &Solution, launch: &Launch) -> Result<(), &'static Rule> {
     let asked = |name: &str| solution.given(name).filter(|value| **value != Value::Null).is_some();
     if !["MacroTile", "MacroTileShapeMin", "MacroTileShapeMax"].into_iter().any(asked) {
         return Ok(());
     }
-    let [m, n] = macro_tile(solution, launch, target);
+    let [m, n] = [launch.tile_m, launch.tile_n].map(i64::from);
     MACRO_TILE.require(!asked("MacroTile") || solution.ints("MacroTile") == [m, n])?;
     let ratio = m.max(n) / m.min(n).max(1);
     TILE_SHAPE.require((solution.int("MacroTileShapeMin")..=solution.int("MacroTileShapeMax")).contains(&ratio))
-}
-
-/// The macro tile that a config means. On the CPU that is not the kernel's own, which is a cache block.
-pub fn macro_tile(solution: &Solution, launch: &Launch, target: &Target) -> [i64; 2] {
-    match (&solution.ints("WorkGroup")[..], &solution.ints("ThreadTile")[..]) {
-        ([g0, g1, ..], [t0, t1])
-            if target.platform() == Platform::Cpu && solution.ints("MatrixInstruction").is_empty() =>
-        {
-            [g0 * t0, g1 * t1]
-        }
-        _ => [launch.tile_m.into(), launch.tile_n.into()],
-    }
 }
 
 impl Kernel {

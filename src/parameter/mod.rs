@@ -22,6 +22,19 @@ impl Values {
         Self { section, given: BTreeMap::new() }
     }
 
+    /// The entries of a map, taken as they are.
+    pub fn from_value(section: Section, map: &Value) -> Self {
+        let entries = map.as_mapping().into_iter().flatten();
+        Self {
+            section,
+            given: entries.filter_map(|(name, value)| Some((name.as_str()?.to_owned(), value.clone()))).collect(),
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        Value::Mapping(self.iter().map(|(name, value)| (name.into(), value.clone())).collect())
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {
         match self.given.get_mut(name) {
             Some(slot) => *slot = value.into(),

@@ -3,12 +3,14 @@
 
 mod data_type;
 mod name;
+mod offsets;
 mod parse;
 mod size;
 
 use serde::{Deserialize, Serialize};
 
 pub use data_type::DataType;
+pub use offsets::Offsets;
 pub use size::{Dimensions, Size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -47,3 +47,10 @@ pub struct Resources {
     /// Waves that fit on one SIMD.
     pub occupancy: u32,
 }
+
+impl Resources {
+    /// With the shared memory that is asked for at launch.
+    pub fn launched(self, launch: &Launch) -> Self {
+        Self { lds_bytes: self.lds_bytes + launch.dynamic_lds_bytes.unsigned_abs(), ..self }
+    }
+}

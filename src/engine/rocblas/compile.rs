@@ -42,7 +42,7 @@ impl Compiler {
 
     pub fn build(&mut self, entry_points: EntryPoints, tell: &mut dyn FnMut(Diagnostic)) -> Result<()> {
         let (symbols, sources): (Vec<String>, Vec<String>) = entry_points.into_iter().unzip();
-        self.compiled = sources.iter().filter(|source| !self.compiler.is_cached(source)).count();
+        self.compiled = sources.iter().filter(|source| !self.compiler.is_cached(&self.compiler.key(source))).count();
         if self.compiled > 0 {
             let message =
                 format!("compiling {} of {} kernels with {}", self.compiled, sources.len(), self.compiler.name());

@@ -1,0 +1,85 @@
+//! `tensile tune`: a run without the UI.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{check, watch};
+use crate::backend::{self, Placement};
+use crate::config::{Document, Overrides};
+use crate::engine::{Job, Run};
+use crate::kernel;
+
+#[derive(clap::Args, Default)]
+#[command(after_help = "Examples:
+  tensile tune sgemm_quick.yaml -o out
+  tensile tune sgemm.yaml dgemm.yaml -o out --target cuda --explore --budget 5m
+  tensile tune sgemm.yaml -o out --target gfx1103 --compile-only")]
+pub struct Arguments {
+    /// Configs, or the names of built-in presets
+    #[arg(required = true, value_name = "CONFIG")]
+    pub(super) configs: Vec<PathBuf>,
+    /// The output folder; a run resumes from what is in it
+    #[arg(short, long, value_name = "OUT")]
+    pub(super) output: PathBuf,
+    /// cpu, cuda, hip, or an architecture such as gfx1103 or sm_90 [default: the best device present]
+    #[arg(long, value_name = "T")]
+    pub(super) target: Option<String>,
+    /// Which of the target's devices to use [default: the config's Device, or a discrete GPU]
+    #[arg(short, long, value_name = "N")]
+    pub(super) device: Option<u32>,
+    /// Replace a global, solution or logic parameter
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub(super) assignments: Vec<String>,
+    /// Search for this long, such as 90s or 5m, and do not try every kernel
+    #[arg(long, value_name = "TIME", value_parser = parse_budget)]
+    pub(super) budget: Option<Duration>,
+    /// Add tensile's own search space for the target to the config's
+    #[arg(long)]
+    pub(super) explore: bool,
+    /// Build the kernels and table their resources, but time nothing; needs no device
+    #[arg(long)]
+    pub(super) compile_only: bool,
+    /// Measure anew what the output folder has results for
+    #[arg(long)]
+    pub(super) fresh: bool,
+    /// Print one line of JSON for each event
+    #[arg(long)]
+    pub(super) json: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let interrupts = super::interrupts()?;
+    let mut documents = Document::open_all(&arguments.configs, &Overrides { assignments: arguments.assignments });
+    let asked = documents.iter().find_map(|document| document.config.globals.given("Device")?.as_u64());
+    // As in upstream, `Device: 0` is boilerplate and not a choice: device 0 may well be an integrated GPU.
+    let index = arguments.device.or(asked.filter(|&index| index > 0).map(|index| index as u32));
+    let placement = match arguments.compile_only {
+        true => Placement::for_checking(arguments.target.as_deref())?,
+        false => backend::place(arguments.target.as_deref(), index)?,
+    };
+    let given = documents.len();
+    documents.retain_mut(|document| {
+        document.config.groups.iter_mut().for_each(|group| group.explore |= arguments.explore);
+        let review = kernel::review(document, &placement.target);
+        check::show(document, &review.diagnostics);
+        document.is_sound() && review.is_sound()
+    });
+    let are_all_sound = documents.len() == given;
+    if documents.is_empty() {
+        return Ok(watch::refuse(arguments.json));
+    }
+    let Arguments { output, explore, budget, compile_only, fresh, .. } = arguments;
+    let run = Run::start(Job { documents, placement, output, explore, budget, compile_only, fresh });
+    Ok(watch::watch(&run, &interrupts, arguments.json, are_all_sound))
+}
+
+/// A bare number is seconds.
+fn parse_budget(text: &str) -> Result<Duration, String> {
+    let budget = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text)).ok();
+    budget
+        .filter(|budget| (1..1 << 32).contains(&budget.as_secs()))
+        .ok_or_else(|| "give a time of a second or more, such as 90s, 5m or 2h".into())
+}

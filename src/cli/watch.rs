@@ -1,0 +1,199 @@
+//! Following a run without the UI: a progress bar and a summary, or JSON Lines.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, select};
+use indicatif::{FormattedDuration, HumanCount, ProgressBar, ProgressStyle};
+
+use super::output;
+use crate::diagnostic::{Diagnostic, printable};
+use crate::engine::{Command, Event, Failure, Progress, Run, Summary, Winner};
+use crate::solution::short_name;
+
+const INTERRUPTED: u8 = 130;
+const BAR_STEPS: u64 = 1000;
+
+/// With no terminal for a bar, a line of progress goes into the log this often.
+const LOG_SECONDS: f64 = 15.0;
+
+/// Past these, the store and `tensile results` have the rest.
+const FAILURES_SHOWN: u64 = 8;
+const WINNERS_SHOWN: usize = 24;
+
+/// Shows a run to its end, and returns the exit code. An interrupt stops it and keeps what was measured.
+/// `is_whole` is false if some of the configs were left out for their errors.
+pub fn watch(run: &Run, interrupts: &Receiver<()>, is_json: bool, is_whole: bool) -> ExitCode {
+    let mut screen = Screen::new(is_json);
+    loop {
+        select! {
+            recv(interrupts) -> _ => {
+                screen.tell("Stopping, and writing what was measured.");
+                run.send(Command::Stop);
+            }
+            recv(run.events) -> event => {
+                let mut event = event.unwrap_or(Event::Finished(Summary::default()));
+                if let Event::Finished(summary) = &mut event {
+                    summary.ok &= is_whole;
+                }
+                if is_json {
+                    output::print_json(&event);
+                }
+                match screen.show(event) {
+                    Some(Summary { stopped: true, .. }) => return ExitCode::from(INTERRUPTED),
+                    Some(summary) => return if summary.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE },
+                    None => {}
+                }
+            }
+        }
+    }
+}
+
+/// Ends a command whose run never started. Its JSON still closes with the `finished` event.
+pub fn refuse(is_json: bool) -> ExitCode {
+    if is_json {
+        output::print_json(&Event::Finished(Summary::default()));
+    }
+    ExitCode::FAILURE
+}
+
+struct Screen {
+    bar: ProgressBar,
+    is_json: bool,
+    groups: usize,
+    failures: u64,
+    compiled: u64,
+    logged_at: f64,
+    /// By group and position.
+    winners: BTreeMap<(usize, usize), Winner>,
+    /// The last that was written: the library, or the table of a compile-only run.
+    product: Option<std::path::PathBuf>,
+}
+
+impl Screen {
+    fn new(is_json: bool) -> Self {
+        let bar = if is_json { ProgressBar::hidden() } else { ProgressBar::new(BAR_STEPS) };
+        if let Ok(style) = ProgressStyle::with_template("{bar:28} {percent:>3}%  {wide_msg}") {
+            bar.set_style(style);
+        }
+        Self {
+            bar,
+            is_json,
+            groups: 0,
+            failures: 0,
+            compiled: 0,
+            logged_at: 0.0,
+            winners: BTreeMap::new(),
+            product: None,
+        }
+    }
+
+    fn tell(&self, line: &str) {
+        self.bar.suspend(|| output::tell(line));
+    }
+
+    fn report(&self, diagnostic: &Diagnostic) {
+        self.bar.suspend(|| output::report(diagnostic));
+    }
+
+    fn show(&mut self, event: Event) -> Option<Summary> {
+        match event {
+            Event::Started { target, device, groups, pinned, .. } => {
+                self.groups = groups;
+                let pinned = if pinned { ", with its clocks pinned" } else { "" };
+                self.tell(&device.map_or(format!("Compiling for {target}"), |device| {
+                    format!("Tuning on {device} ({target}){pinned}")
+                }));
+            }
+            Event::Diagnostic(diagnostic) => self.report(&diagnostic),
+            Event::Stage(stage) if stage.name == "Library" => {
+                self.tell(&format!("Building the library from {} kernels", stage.kernels))
+            }
+            Event::Stage(stage) => {
+                let sizes = if stage.sizes > 0 { format!(" × {} sizes", stage.sizes) } else { String::new() };
+                self.tell(&format!(
+                    "[{}/{}] {} {}: {} kernels{sizes}",
+                    stage.group + 1,
+                    self.groups,
+                    stage.problem,
+                    stage.name,
+                    stage.kernels
+                ));
+            }
+            Event::Progress(progress) => self.progress(&progress),
+            Event::Failure(failure) => self.failure(&failure),
+            Event::Winner(winner) if winner.validated => {
+                drop(self.winners.insert((winner.group, winner.position), winner))
+            }
+            Event::Gain { vendor, ours_microseconds, vendor_microseconds } => {
+                self.tell(&format!(
+                    "The workload runs {:.2} times as fast as with {vendor}",
+                    vendor_microseconds / ours_microseconds
+                ));
+            }
+            Event::Wrote { path } => self.product = Some(path),
+            Event::Finished(summary) => {
+                self.finish(&summary);
+                return Some(summary);
+            }
+            Event::Winner(_) | Event::Compiled { .. } | Event::Sensors(_) | Event::Paused | Event::Resumed => {}
+        }
+        None
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        let left = progress
+            .seconds_left
+            .map(|seconds| format!("  {} left", FormattedDuration(Duration::from_secs(seconds.ceil() as u64))));
+        let state = format!("{}/{}{}", HumanCount(progress.done), HumanCount(progress.total), left.unwrap_or_default());
+        self.compiled = progress.counts.compiled;
+        self.bar.set_position((progress.fraction * BAR_STEPS as f64) as u64);
+        self.bar.set_message(printable(&format!("{state}  {}", short_name(&progress.kernel))));
+        if self.bar.is_hidden() && !self.is_json && progress.seconds >= self.logged_at + LOG_SECONDS {
+            self.logged_at = progress.seconds;
+            output::tell(&format!("{:3.0}%  {state}", progress.fraction * 100.0));
+        }
+    }
+
+    fn failure(&mut self, Failure { kernel, size, reason, detail, .. }: &Failure) {
+        self.failures += 1;
+        if self.failures <= FAILURES_SHOWN {
+            let place = size.as_ref().map(|size| format!(" at {size:?}")).unwrap_or_default();
+            let detail: Vec<&str> = detail.lines().take(6).collect();
+            self.tell(&format!("{} {}{place}: {}", short_name(kernel), reason.phrase(), detail.join("\n    ")));
+        } else if self.failures == FAILURES_SHOWN + 1 {
+            self.tell("More kernels failed; --json or the UI shows them all.");
+        }
+    }
+
+    fn finish(&self, summary: &Summary) {
+        self.bar.finish_and_clear();
+        if !self.is_json {
+            let records: Vec<_> = self.winners.values().take(WINNERS_SHOWN).map(Winner::record).collect();
+            super::results::print_tables(&records);
+            if self.winners.len() > WINNERS_SHOWN {
+                output::print(&format!(
+                    "  and {} more, which `tensile results` lists",
+                    self.winners.len() - WINNERS_SHOWN
+                ));
+            }
+        }
+        let Summary { measured, reused, failed, seconds, .. } = *summary;
+        if measured + reused > 0 {
+            output::tell(&format!(
+                "{} measured, {} reused and {failed} failed, in {seconds:.1} s",
+                HumanCount(measured),
+                HumanCount(reused)
+            ));
+        } else if self.compiled > 0 {
+            output::tell(&format!(
+                "{} code objects built and {failed} failed, in {seconds:.1} s",
+                HumanCount(self.compiled)
+            ));
+        }
+        if let Some(path) = &self.product {
+            output::tell(&format!("Wrote {}", path.display()));
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Choosing a size's winner. Close leaders run in interleaved rounds, so that a drifting clock favours none, and drop
+//! out as soon as they are clearly behind. The winner is then checked at the size itself.
+
+use std::time::{Duration, Instant};
+
+use super::Contest;
+use crate::backend::Timing;
+use crate::engine::bench::Outcome;
+use crate::engine::meter::Activity;
+use crate::engine::reporter::Flow;
+use crate::engine::session::Session;
+use crate::store::Rigour;
+use crate::target::Platform;
+use crate::worker::{Request, Sample};
+
+/// How races go on one kind of device.
+struct Course {
+    /// A probe joins the race if it is within this factor, and this many microseconds, of the best.
+    margin: f64,
+    slack: f64,
+    /// A sample is as many launches as take this many microseconds.
+    sample_microseconds: f64,
+    most_launches: f64,
+    /// Below this many microseconds, launches are replayed.
+    replayed_below: f64,
+}
+
+const CPU: Course =
+    Course { margin: 1.15, slack: 5.0, sample_microseconds: 1500.0, most_launches: 500.0, replayed_below: 0.0 };
+const GPU: Course =
+    Course { margin: 1.06, slack: 3.0, sample_microseconds: 200.0, most_launches: 24.0, replayed_below: 60.0 };
+
+/// After each round, how many runners may go on, and by what factor a runner's best sample may trail the leader.
+const ROUNDS: [(usize, f64); 7] = [(8, 1.08), (5, 1.04), (4, 1.02), (3, 1.015), (3, 1.01), (2, 1.01), (2, 1.01)];
+const MOST_RUNNERS: usize = 20;
+
+/// A launch this long averages out its own noise, and needs only a short race.
+const LONG_MICROSECONDS: f64 = 20e3;
+
+/// Kernels that have won elsewhere join a race from further behind, since one probe can be unlucky.
+const CHAMPION_MARGIN: f64 = 1.4;
+
+/// After a stop, leaders are checked for this long, so that they can be kept as winners.
+const SALVAGE_TIME: Duration = Duration::from_secs(3);
+
+impl Contest<'_> {
+    /// Gives a size its winner, from the kernels that have been probed there.
+    pub fn crown(&mut self, session: &mut Session<'_>, row: usize) -> Flow {
+        let (start, mut raced) = (Instant::now(), false);
+        // A race can show the leaders to be slower than another kernel's probe, which then has its turn.
+        for _ in 0..3 {
+            let runners = self.runners(row);
+            if runners.is_empty() {
+                break;
+            }
+            self.race(session, row, runners)?;
+            raced = true;
+        }
+        if !self.rows[row].too_large {
+            let modelled = self.cost.race(&self.rows[row].size, self.entries.len() as f64);
+            session.reporter.meter.credit(self.task.number, Activity::Race, modelled, raced.then(|| start.elapsed()));
+        }
+        self.confirm(session, row)
+    }
+
+    /// Checks the best kernel of a size as its times stand, and the next if it is wrong, and makes it the winner.
+    pub fn confirm(&mut self, session: &mut Session<'_>, row: usize) -> Flow {
+        let (start, mut checked) = (Instant::now(), false);
+        if let Some(former) = self.rows[row].winner.take() {
+            self.entries[former].wins = self.entries[former].wins.saturating_sub(1);
+        }
+        while let Some((entry, code)) = self.favourite(row).and_then(|entry| Some((entry, self.code(entry)?))) {
+            if self.cell(row, entry).rigour() == Some(Rigour::Verified) {
+                self.rows[row].winner = Some(entry);
+                self.entries[entry].wins += 1;
+                self.announce(session, row);
+                let modelled = self.cost.verify(&self.rows[row].size);
+                session.reporter.meter.credit(
+                    self.task.number,
+                    Activity::Verify,
+                    modelled,
+                    checked.then(|| start.elapsed()),
+                );
+                break;
+            }
+            session.reporter.checkpoint()?;
+            self.show(session, row, entry);
+            let outcome = session.bench.run_one(session.reporter, self.place(row, 2), Request::Verify(code))?;
+            self.record(session, row, [(entry, outcome)], Rigour::Verified)?;
+            checked = true;
+        }
+        Ok(())
+    }
+
+    /// When a run ends early, makes winners of as many leaders as can be checked in a moment.
+    pub fn salvage(&mut self, session: &mut Session<'_>) -> Flow {
+        self.cancel_orders();
+        let start = Instant::now();
+        for row in 0..self.rows.len() {
+            if self.rows[row].winner.is_none() && start.elapsed() < SALVAGE_TIME {
+                self.confirm(session, row)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The fastest entry or, within noise of it, the raced one that has won most elsewhere.
+    fn favourite(&self, row: usize) -> Option<usize> {
+        let ranking = self.ranking(row);
+        let &(fastest, best) = ranking.first()?;
+        let tied = ranking.iter().take_while(|other| other.1 <= best * (1.0 + self.noise())).map(|other| other.0);
+        let rivals = tied.filter(|&entry| entry == fastest || self.cell(row, entry).rigour() >= Some(Rigour::Raced));
+        rivals.min_by_key(|&entry| std::cmp::Reverse((self.entries[entry].wins, self.cell(row, entry).rigour())))
+    }
+
+    /// The entries to race, or none if no race could change the result.
+    fn runners(&mut self, row: usize) -> Vec<usize> {
+        let (ranking, newcomers, course) =
+            (self.ranking(row), std::mem::take(&mut self.rows[row].newcomers), self.course());
+        let Some(&(fastest, best)) = ranking.first() else { return Vec::new() };
+        let is_close = |&&(entry, time): &&(usize, f64)| {
+            time <= best * if self.entries[entry].wins > 0 { CHAMPION_MARGIN } else { course.margin } + course.slack
+        };
+        let most = if best > LONG_MICROSECONDS { 6 } else { MOST_RUNNERS };
+        let runners: Vec<usize> = ranking.iter().filter(is_close).map(|runner| runner.0).take(most).collect();
+        let is_unraced = |entry: usize| self.cell(row, entry).rigour() == Some(Rigour::Probed);
+        let is_open =
+            is_unraced(fastest) || runners.iter().any(|&entry| is_unraced(entry) && newcomers.contains(&entry));
+        if is_open { runners } else { Vec::new() }
+    }
+
+    fn race(&mut self, session: &mut Session<'_>, row: usize, runners: Vec<usize>) -> Flow {
+        let (globals, best) = (self.task.globals(), self.leader(row).map_or(0.0, |leader| leader.1));
+        let count = |name: &str| globals.int(name).clamp(1, 1000) as f64;
+        // The config's own counts are honoured while a sample stays short, and the rounds few.
+        let launches = (self.course().sample_microseconds / best).min(self.course().most_launches);
+        let launches = launches.max(count("EnqueuesPerSync").min(LONG_MICROSECONDS / best)).ceil().max(1.0) as u32;
+        let most_rounds = if best > LONG_MICROSECONDS { 2 } else { ROUNDS.len() };
+        let least_rounds = ((count("SyncsPerBenchmark") * count("NumBenchmarks")) as usize)
+            .max(if best > LONG_MICROSECONDS { 1 } else { 3 });
+        let timing = if best < self.course().replayed_below { Timing::Replayed } else { Timing::Plain };
+        let warmups = (globals.int("NumWarmups").max(0) as f64).min(LONG_MICROSECONDS / best) as u32;
+
+        let mut running: Vec<(usize, Vec<f64>)> = runners.into_iter().map(|entry| (entry, Vec::new())).collect();
+        let mut results = Vec::new();
+        for (round, &(places, margin)) in ROUNDS.iter().enumerate().take(most_rounds) {
+            session.reporter.checkpoint()?;
+            let Some(first) = running.first().filter(|_| running.len() > 1 || round < least_rounds) else { break };
+            self.show(session, row, first.0);
+            // The order turns round each time, so that no runner always follows the same other.
+            if round % 2 == 1 {
+                running.reverse();
+            }
+            let sample = |runner: &(usize, Vec<f64>)| {
+                Some(Sample {
+                    code: self.code(runner.0)?,
+                    warmups: if round == 0 { warmups } else { 0 },
+                    launches,
+                    timing,
+                })
+            };
+            let samples: Vec<Sample> = running.iter().filter_map(sample).collect();
+            let outcomes =
+                session.bench.run(session.reporter, self.place(row, launches + warmups), &samples, |samples| {
+                    Request::Sample(samples.to_vec())
+                })?;
+            for ((entry, mut times), outcome) in std::mem::take(&mut running).into_iter().zip(outcomes) {
+                match outcome {
+                    Outcome::Microseconds(time) => {
+                        times.push(time);
+                        times.sort_by(f64::total_cmp);
+                        running.push((entry, times));
+                    }
+                    other => results.push((entry, other)),
+                }
+            }
+            running.sort_by(|a, b| median(&a.1).total_cmp(&median(&b.1)));
+            let leader = running.first().map_or(0.0, |leader| median(&leader.1));
+            let mut place = 0..;
+            let behind =
+                running.extract_if(.., |(_, times)| place.next() >= Some(places) || times[0] > leader * margin);
+            results.extend(behind.map(|(entry, times)| (entry, Outcome::Microseconds(median(&times)))));
+        }
+        results.extend(running.into_iter().map(|(entry, times)| (entry, Outcome::Microseconds(median(&times)))));
+        self.record(session, row, results, Rigour::Raced)
+    }
+
+    fn course(&self) -> &'static Course {
+        if self.target.platform() == Platform::Cpu { &CPU } else { &GPU }
+    }
+}
+
+/// Of sorted times; the lower one of an even count, since disturbances only ever add time.
+fn median(times: &[f64]) -> f64 {
+    times[(times.len() - 1) / 2]
+}

@@ -122,11 +122,14 @@ static void announce(struct member *member, int state) {
 
 /* Does a member's own share of the tasks, then what is left of the others'. */
 static void work(const tensile_job *job, int seat, void *scratch) {
+    tensile_index previous = -1;
     for (int turn = 0; turn < job->threads; turn++) {
         struct member *owner = &team[(seat + turn) % job->threads];
         while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
             tensile_index number = atomic_fetch_add_explicit(&owner->next, 1, memory_order_relaxed);
-            if (number < owner->end) job->task(job->context, number, scratch);
+            if (number >= owner->end) break;
+            job->task(job->context, number, previous, scratch);
+            previous = number;
         }
     }
 }
@@ -193,7 +196,7 @@ static int run(tensile_pool *pool, const tensile_job *wanted) {
             atomic_flag_clear_explicit(&team_taken, memory_order_release);
             break;
         }
-        job.task(job.context, number, scratch);
+        job.task(job.context, number, number - 1, scratch);
     }
     return 0;
 }

@@ -11,7 +11,8 @@ typedef struct tensile_pool tensile_pool;
 /* Work that falls into independent tasks. Neighbouring tasks tend to run on the same thread, but any thread may run
  * any of them, and one thread may run them all: a task must never wait for another. */
 typedef struct {
-    void (*task)(const void *context, tensile_index number, void *scratch);
+    /* `previous` is the task of this job that last used the same scratch memory, or -1. */
+    void (*task)(const void *context, tensile_index number, tensile_index previous, void *scratch);
     const void *context;
     tensile_index tasks;
     /* How much memory each thread gets for itself, aligned to a cache line. */

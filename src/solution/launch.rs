@@ -15,7 +15,7 @@ pub struct Launch {
     pub dynamic_lds_bytes: i32,
     /// GlobalSplitU.
     pub split: i32,
-    /// WorkGroupMapping.
+    /// WorkGroupMapping. On the CPU, the choices of packing, sharing and prefetching.
     pub mapping: i32,
     /// Work-groups for each compute unit, each looping over tiles; 0 starts one for each tile.
     pub persistent: i32,

@@ -131,7 +131,9 @@ static void *dirty_memory(extent bytes) {
 
 static int run_simulated(tensile_pool *pool, const tensile_job *job) {
     void *scratch = dirty_memory(job->scratch_bytes);
-    for (extent number = job->tasks; number--;) job->task(job->context, number, scratch);
+    for (extent number = job->tasks, previous = -1; number--; previous = number) {
+        job->task(job->context, number, previous, scratch);
+    }
     free(scratch);
     return job->threads < 1 || job->threads > pool->threads;
 }

@@ -1,10 +1,5 @@
 /* Copies pieces of A and B into panels that the register tile reads in order, with zeros past the edges. */
 
-/* The distance between the columns of a packed B. The extra line keeps them from falling on the same cache sets. */
-INLINE extent column_pitch(extent depth) { return round_up(depth, DEPTH_UNIT) + LINE; }
-
-INLINE void clear(real *to, extent count) { __builtin_memset(to, 0, count * REAL_BYTES); }
-
 /* Copies panels whose source has the free index fastest. A few lines are read side by side, each from end to end. */
 INLINE void pack_across(real *to, extent pitch, const int width, const real *from, extent leading, extent count,
                         extent depth) {
@@ -29,9 +24,9 @@ INLINE void pack_across(real *to, extent pitch, const int width, const real *fro
     }
 }
 
-/* Panel p of A starts at p * TILE_ROWS * column_pitch(depth), and has TILE_ROWS values for each K. */
+/* Panel p of A starts at p * TILE_ROWS * pitch_for(depth), and has TILE_ROWS values for each K. */
 OUTLINED void pack_a(real *to, const struct block *block, struct range rows, struct range depth) {
-    const extent pitch = column_pitch(depth.length), lda = block->args->lda;
+    const extent pitch = pitch_for(depth.length), lda = block->args->lda;
     if (PLAIN_INPUT && !TRANSPOSE_A) {
         const real *from = (const real *)block->a + rows.start + depth.start * lda;
         pack_across(to, pitch, TILE_ROWS, from, lda, rows.length, depth.length);
@@ -63,15 +58,16 @@ OUTLINED void pack_a(real *to, const struct block *block, struct range rows, str
     }
 }
 
-/* Panel p of B starts at p * TILE_COLUMNS * column_pitch(depth). It keeps B's own order, so packing never transposes. */
+/* Panel p of B starts at p * TILE_COLUMNS * pitch_for(depth). It keeps B's own order, so packing never transposes. */
 OUTLINED void pack_b(real *to, const struct block *block, struct range columns, struct range depth) {
-    const extent pitch = column_pitch(depth.length), ldb = block->args->ldb;
+    const extent pitch = pitch_for(depth.length), ldb = block->args->ldb;
     if (PLAIN_INPUT && TRANSPOSE_B) {
         const real *from = (const real *)block->b + columns.start + depth.start * ldb;
         pack_across(to, pitch, TILE_COLUMNS, from, ldb, columns.length, depth.length);
         return;
     }
-    clear(to + columns.length / TILE_COLUMNS * TILE_COLUMNS * pitch, columns.length % TILE_COLUMNS ? TILE_COLUMNS * pitch : 0);
+    const extent whole = columns.length / TILE_COLUMNS * TILE_COLUMNS;
+    if (whole < columns.length) __builtin_memset(to + whole * pitch, 0, TILE_COLUMNS * pitch * REAL_BYTES);
     for (extent j = 0; j < columns.length; j++) {
         real *line = TRANSPOSE_B ? to + j / TILE_COLUMNS * TILE_COLUMNS * pitch + j % TILE_COLUMNS : to + j * pitch;
         extent l = 0;
@@ -87,8 +83,4 @@ OUTLINED void pack_b(real *to, const struct block *block, struct range columns, 
             }
         }
     }
-}
-
-INLINE struct panel packed_b(const real *start, extent depth) {
-    return (struct panel){start, TRANSPOSE_B ? TILE_COLUMNS : column_pitch(depth)};
 }

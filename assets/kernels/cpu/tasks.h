@@ -1,17 +1,12 @@
-/* The kernel's entry. It cuts the product into blocks for the threads, and a family's template multiplies them. */
-
-#ifndef KERNEL_NAME
-#define KERNEL_NAME tensile_main
-#endif
+/* Cuts a product into blocks that threads multiply independently, by the method of one of the families. */
 
 /* K is cut at multiples of this, which keeps cache lines and the parts of an element together. */
 #define DEPTH_UNIT 16
 
-/* The most that each of these may take: a packed block of A, one of B, a task's own sums, and those of a split K. */
-#define BUFFER_BYTES (7 << 20)
-#define BUFFER_REALS (BUFFER_BYTES / REAL_BYTES)
+/* About the most that each of these takes: a copy of A, one of B, a task's own sums, and what all tasks share. */
+#define BUFFER_REALS ((6 << 20) / REAL_BYTES)
 
-/* Waking a thread pays off for this many cycles of work. */
+/* Handing work to another thread pays off from this many cycles on. */
 #define CYCLES_PER_THREAD 6000
 
 struct range {
@@ -30,19 +25,41 @@ struct output {
     real alpha, beta;
 };
 
+/* Choices that cost nothing to make at run time. They come in the launch's `mapping`, two bits each, so that trying
+ * another needs no compiler. */
+enum choice { BY_SIZE, NEVER, ALWAYS };
+
+struct options {
+    unsigned char pack_a, pack_b, share_panels, prefetch;
+};
+
+INLINE struct options options_of(const tensile_launch *launch) {
+    const int bits = launch->mapping;
+    return (struct options){bits & 3, bits >> 2 & 3, bits >> 4 & 3, bits >> 6 & 3};
+}
+
+INLINE int is_chosen(enum choice choice, int suits_size) { return choice == BY_SIZE ? suits_size : choice == ALWAYS; }
+
 struct block {
     const tensile_args *args;
+    struct options options;
     const void *a, *b;
     struct range rows, columns, depth;
     struct output output;
 };
 
-/* The family defines these two. `cache` is the cache block, which no more than fits the block and the buffers. */
-static extent scratch_reals(struct shape cache);
-static void multiply_block(const struct block *block, struct shape cache, real *scratch);
+struct method {
+    /* Blocks are cut at multiples of these. */
+    extent row_unit, column_unit;
+    extent (*scratch_reals)(struct shape cache);
+    void (*multiply)(const struct block *block, struct shape cache, real *scratch);
+};
 
 struct plan {
     tensile_args args;
+    struct options options;
+    const struct method *method;
+    /* The product, the number of parts that each side is cut into, and the cache block. */
     struct shape whole, parts, cache;
     /* With K in parts, the sums of each part, laid out as a packed D. */
     real *partial_sums;
@@ -60,148 +77,186 @@ INLINE extent even_step(extent length, extent unit, extent limit) {
     return round_up(length <= limit ? length : divide_up(length, divide_up(length, limit)), unit);
 }
 
-/* After the first stretch of K, the others add to what it wrote. */
-INLINE struct output adding_to(struct output first) {
-    return (struct output){first.d, first.d, first.ldd, first.ldd, first.alpha, 1};
+INLINE struct range range_from(extent start, extent step, extent end) {
+    return (struct range){start, least(step, end - start)};
+}
+
+/* The distance between copied lines of K. The extra cache line keeps them from falling on the same cache sets. */
+INLINE extent pitch_for(extent depth) { return round_up(depth, DEPTH_UNIT) + LINE; }
+
+/* The output for the stretch of K that starts `done` into the block. All but the first add to what is in D. */
+INLINE struct output output_after(const struct block *block, extent done) {
+    struct output out = block->output;
+    return done ? (struct output){out.d, out.d, out.ldd, out.ldd, out.alpha, 1} : out;
+}
+
+/* Writes a vector of sums to D, or its first `count` lanes if those are fewer. */
+INLINE void write_vector(const struct output *out, real *d, const real *c, vector sums, extent count) {
+    sums *= out->alpha;
+    if (count >= LANES) store(d, out->beta == 0 ? sums : sums + load(c) * out->beta);
+    else store_first(d, out->beta == 0 ? sums : sums + load_first(c, count) * out->beta, count);
+}
+
+INLINE struct block whole_block(const tensile_args *args, struct options options, extent batch) {
+    struct block block = {args, options, MATRIX(args, batch, a, A, TYPE_A), MATRIX(args, batch, b, B, TYPE_B),
+                          {0, args->m * ROW_PARTS}, {0, args->n}, {0, args->k * DEPTH_PARTS}, {0}};
+    if (!PLAIN_OUTPUT) return block;
+    real *d = (real *)MATRIX(args, batch, d, D, TYPE_D), beta = scalar_part(&args->beta, 0);
+    block.output = (struct output){d, d, args->ldd, args->ldd, scalar_part(&args->alpha, 0), beta};
+    if (beta != 0) block.output.c = MATRIX(args, batch, c, C, TYPE_D), block.output.ldc = args->ldc;
+    return block;
 }
 
 /* For a D that is not made of reals, sums are kept in scratch memory until they are complete. */
 #define STAGED_SIDE 768
 
-static void multiply_staged(struct block block, extent batch, struct shape cache, real *scratch) {
-    const struct range rows = block.rows, columns = block.columns;
-    extent height = even_step(rows.length, TILE_ROWS, STAGED_SIDE);
-    extent width = even_step(columns.length, TILE_COLUMNS, STAGED_SIDE);
-    real *sums = scratch + scratch_reals(cache);
+INLINE void multiply_staged(const struct plan *plan, struct block block, extent batch, real *scratch) {
+    const extent top = block.rows.start, bottom = top + block.rows.length;
+    const extent left = block.columns.start, right = left + block.columns.length;
+    const extent height = even_step(block.rows.length, 2 * LINE, STAGED_SIDE);
+    const extent width = even_step(block.columns.length, 1, STAGED_SIDE);
+    real *sums = scratch + plan->method->scratch_reals(plan->cache);
     block.output = (struct output){sums, sums, height, height, 1, 0};
-    for (extent j = 0; j < columns.length; j += width) {
-        for (extent i = 0; i < rows.length; i += height) {
-            block.rows = (struct range){rows.start + i, least(height, rows.length - i)};
-            block.columns = (struct range){columns.start + j, least(width, columns.length - j)};
-            multiply_block(&block, cache, scratch);
+    for (extent j = left; j < right; j += width) {
+        for (extent i = top; i < bottom; i += height) {
+            block.rows = range_from(i, height, bottom);
+            block.columns = range_from(j, width, right);
+            plan->method->multiply(&block, plan->cache, scratch);
             for (extent done = 0; done < block.columns.length; done++) {
-                extent column = block.columns.start + done;
-                write_column(block.args, batch, block.rows.start, block.rows.length, column, sums + done * height);
+                write_column(block.args, batch, i, block.rows.length, j + done, sums + done * height);
             }
         }
     }
 }
 
-static void multiply_task(const void *context, extent number, void *scratch) {
+static void multiply_task(const void *context, extent number, extent previous, void *scratch) {
     const struct plan *plan = context;
-    const tensile_args *args = &plan->args;
     const struct shape whole = plan->whole, parts = plan->parts;
-    extent across = number / parts.rows, deep = across / parts.columns, batch = deep / parts.depth;
-    struct block block = {
-        .args = args,
-        .a = MATRIX(args, batch, a, A, TYPE_A),
-        .b = MATRIX(args, batch, b, B, TYPE_B),
-        .rows = piece(whole.rows, ROW_UNIT, parts.rows, number % parts.rows),
-        .columns = piece(whole.columns, TILE_COLUMNS, parts.columns, across % parts.columns),
-        .depth = piece(whole.depth, DEPTH_UNIT, parts.depth, deep % parts.depth),
-    };
-    extent i = block.rows.start, j = block.columns.start;
+    const extent across = number / parts.rows, deep = across / parts.columns, batch = deep / parts.depth;
+    struct block block = whole_block(&plan->args, plan->options, batch);
+    block.rows = piece(whole.rows, plan->method->row_unit, parts.rows, number % parts.rows);
+    block.columns = piece(whole.columns, plan->method->column_unit, parts.columns, across % parts.columns);
+    block.depth = piece(whole.depth, DEPTH_UNIT, parts.depth, deep % parts.depth);
     if (parts.depth > 1) {
-        real *sums = plan->partial_sums + (deep * whole.columns + j) * whole.rows + i;
+        real *sums = plan->partial_sums + deep * whole.columns * whole.rows;
         block.output = (struct output){sums, sums, whole.rows, whole.rows, 1, 0};
-    } else if (PLAIN_OUTPUT) {
-        real *d = (real *)MATRIX(args, batch, d, D, TYPE_D) + i + j * args->ldd;
-        real alpha = scalar_part(&args->alpha, 0), beta = scalar_part(&args->beta, 0);
-        const real *c = beta == 0 ? d : (const real *)MATRIX(args, batch, c, C, TYPE_D) + i + j * args->ldc;
-        block.output = (struct output){c, d, beta == 0 ? args->ldd : args->ldc, args->ldd, alpha, beta};
-    } else {
-        multiply_staged(block, batch, plan->cache, scratch);
+    } else if (!PLAIN_OUTPUT) {
+        multiply_staged(plan, block, batch, scratch);
         return;
     }
-    multiply_block(&block, plan->cache, scratch);
+    block.output.c += block.rows.start + block.columns.start * block.output.ldc;
+    block.output.d += block.rows.start + block.columns.start * block.output.ldd;
+    plan->method->multiply(&block, plan->cache, scratch);
+    (void)previous;
 }
 
-/* Adds up one column of the parts of K, always in the same order. With no parts, it only scales C. */
-static void reduce_task(const void *context, extent number, void *scratch) {
+#define REDUCED_ROWS 1024
+
+/* Adds up the parts of K for a piece of one column, always in the same order. With no parts, it only scales C. */
+static void reduce_task(const void *context, extent number, extent previous, void *scratch) {
     const struct plan *plan = context;
-    extent rows = plan->whole.rows, columns = plan->whole.columns, batch = number / columns, j = number % columns;
-    real *sums = plan->parts.depth ? plan->partial_sums + (batch * plan->parts.depth * columns + j) * rows : 0;
-    for (extent part = 1; part < plan->parts.depth; part++) {
-        const real *more = sums + part * columns * rows;
-        extent i = 0;
-        for (; i + LANES <= rows; i += LANES) store(sums + i, load(sums + i) + load(more + i));
-        for (; i < rows; i++) sums[i] += more[i];
+    const extent height = plan->whole.rows, width = plan->whole.columns, pieces = divide_up(height, REDUCED_ROWS);
+    const extent batch = number / pieces / width, j = number / pieces % width;
+    const struct range rows = range_from(number % pieces * REDUCED_ROWS, REDUCED_ROWS, height);
+    real *sums = plan->parts.depth ? scratch : 0;
+    for (extent part = 0; part < plan->parts.depth; part++) {
+        const real *more = plan->partial_sums + ((batch * plan->parts.depth + part) * width + j) * height + rows.start;
+        for (extent i = 0; i < rows.length; i += LANES) {
+            store(sums + i, part ? load(sums + i) + load(more + i) : load(more + i));
+        }
     }
-    write_column(&plan->args, batch, 0, rows, j, sums);
-    (void)scratch;
+    write_column(&plan->args, batch, rows.start, rows.length, j, sums);
+    (void)previous;
 }
 
-/* A rough count: two multiply-adds of vectors in a cycle, and operands that arrive at 8 bytes a cycle. */
+/* A rough count: two multiply-adds of vectors in a cycle, operands that arrive at 8 bytes a cycle, and a wait at the
+ * start of each run of memory. */
 INLINE float cycles(struct shape block) {
-    float rows = block.rows, columns = block.columns;
-    return block.depth * (rows * columns / (2 * LANES) + (rows + columns) * (REAL_BYTES / 8.0f));
+    const float rows = block.rows, columns = block.columns, depth = block.depth;
+    const float runs = (TRANSPOSE_A ? rows : depth) + (TRANSPOSE_B ? depth : columns);
+    return depth * (rows * columns / (2 * LANES) + (rows + columns) * (REAL_BYTES / 8.0f)) + 20 * runs;
 }
 
-INLINE int threads_for(float work, int available) {
+INLINE int threads_for(float work, const tensile_launch *launch, const tensile_pool *pool) {
+    int available = launch->threads > 0 ? least(launch->threads, pool->threads) : pool->threads;
     return work >= (float)available * CYCLES_PER_THREAD ? available : most((extent)(work / CYCLES_PER_THREAD), 1);
 }
 
-INLINE struct shape largest_piece(struct shape whole, struct shape parts) {
-    return (struct shape){round_up(divide_up(whole.rows, parts.rows), ROW_UNIT),
-                          round_up(divide_up(whole.columns, parts.columns), TILE_COLUMNS),
-                          round_up(divide_up(whole.depth, parts.depth), DEPTH_UNIT)};
+INLINE struct shape largest_piece(const struct plan *plan, struct shape parts) {
+    return (struct shape){round_up(divide_up(plan->whole.rows, parts.rows), plan->method->row_unit),
+                          round_up(divide_up(plan->whole.columns, parts.columns), plan->method->column_unit),
+                          round_up(divide_up(plan->whole.depth, parts.depth), DEPTH_UNIT)};
 }
 
-/* The cheapest way to cut each product so that all threads have work. K is cut into `split` parts if that is more
- * than 1, and otherwise only where the estimate clearly gains by it. */
-static struct shape choose_parts(struct shape whole, extent batch, int threads, extent split) {
-    if (threads == 1 && split <= 1) return (struct shape){1, 1, 1};
-    extent room = most(BUFFER_REALS / whole.rows / whole.columns / batch, 1);
-    struct shape limit = {divide_up(whole.rows, ROW_UNIT), divide_up(whole.columns, TILE_COLUMNS),
-                          least(divide_up(whole.depth, DEPTH_UNIT), room)};
-    struct shape best = {1, 1, least(most(split, 1), limit.depth)};
-    extent forced = best.depth, products = batch * forced;
-    int wanted = 1;
-    while (products * wanted % threads && products * wanted < 8 * threads) wanted++;
+/* Finds the cheapest way to cut a product into `count` tasks for each of the `split` parts of K, and returns the
+ * estimated time. Only a K that is still whole may be cut further. */
+OUTLINED float cut(const struct plan *plan, int count, extent split, struct shape limit, struct shape *best) {
     float lowest = __builtin_inff();
-    for (int deep = 1; deep <= (forced > 1 ? 1 : least(wanted, limit.depth)); deep++) {
-        for (int down = 1; down * deep <= wanted; down++) {
-            if (wanted % (down * deep)) continue;
-            struct shape parts = {least(down, limit.rows), least(wanted / deep / down, limit.columns), forced * deep};
-            struct shape task = largest_piece(whole, parts);
-            float cost = cycles(task) * (down > 1 ? 1.01f : 1);
-            if (deep > 1) cost = cost * 1.03f + 2.0f * task.rows * task.columns + CYCLES_PER_THREAD;
-            if (cost < lowest) lowest = cost, best = parts;
+    for (int deep = 1; deep <= (split > 1 ? 1 : least(count, limit.depth)); deep++) {
+        for (int down = 1; count % deep == 0 && down * deep <= count; down++) {
+            if (count % (down * deep)) continue;
+            struct shape parts = {least(down, limit.rows), least(count / deep / down, limit.columns), split * deep};
+            struct shape task = largest_piece(plan, parts);
+            float cost = cycles(task) + (deep > 1 ? 1.5f * task.rows * task.columns + CYCLES_PER_THREAD : 0);
+            if (cost < lowest) lowest = cost, *best = parts;
         }
     }
-    return best;
+    return lowest * count;
 }
 
-/* A GPU's macro tile and DepthU are far smaller than a CPU's caches, so they are scaled up. */
-static struct shape choose_cache_block(const tensile_launch *launch, struct shape task) {
-    struct shape asked = {launch->tile_m, launch->tile_n, launch->depth};
-    if (SCALE_BLOCK) asked = (struct shape){64 + asked.rows / 2, 512 + asked.columns * 16, 128 + asked.depth * 8};
-    extent depth = least(least(most(asked.depth, 1), task.depth), 16384), side = BUFFER_REALS / (depth + 2 * DEPTH_UNIT);
-    return (struct shape){round_up(least(least(most(asked.rows, 1), task.rows), side), TILE_ROWS),
-                          round_up(least(least(most(asked.columns, 1), task.columns), side), TILE_COLUMNS), depth};
+/* Gives all threads equal work. Where smaller tasks cost little more, it takes them, so that a thread on a slow or
+ * busy core can leave some to the others. */
+INLINE struct shape choose_parts(const struct plan *plan, int threads, extent split) {
+    if (threads == 1 && split <= 1) return (struct shape){1, 1, 1};
+    const struct shape whole = plan->whole;
+    const extent room = most(BUFFER_REALS / whole.rows / whole.columns / plan->args.batch, 1);
+    const struct shape limit = {divide_up(whole.rows, plan->method->row_unit),
+                                divide_up(whole.columns, plan->method->column_unit),
+                                least(divide_up(whole.depth, DEPTH_UNIT), room)};
+    split = least(most(split, 1), limit.depth);
+    const extent products = plan->args.batch * split;
+    int count = 1;
+    while (products * count % threads && products * count < 8 * threads) count++;
+    struct shape parts = {1, 1, split}, finer = parts;
+    const float coarse = cut(plan, count, split, limit, &parts);
+    while (products * count < 12 * threads && coarse > 40.0f * CYCLES_PER_THREAD * count) {
+        if (cut(plan, count *= 2, split, limit, &finer) > 1.025f * coarse) break;
+        parts = finer;
+    }
+    return parts;
 }
 
-int KERNEL_NAME(const tensile_args *args, const tensile_launch *launch, tensile_pool *pool);
+/* The cache block, cut down to what a task needs and what the buffers hold. */
+INLINE struct shape fit_cache_block(struct shape asked, struct shape task) {
+    const extent depth = least(least(most(asked.depth, 1), task.depth), 16384), side = BUFFER_REALS / pitch_for(depth);
+    return (struct shape){least(least(most(asked.rows, 1), task.rows), side),
+                          least(least(most(asked.columns, 1), task.columns), side), depth};
+}
 
-int KERNEL_NAME(const tensile_args *args, const tensile_launch *launch, tensile_pool *pool) {
+INLINE int has_product(const tensile_args *args) {
+    return args->m > 0 && args->n > 0 && args->k > 0 && args->batch > 0 && !is_zero(&args->alpha);
+}
+
+static int run_blocks(const struct method *method, struct shape cache, const tensile_args *args,
+                      const tensile_launch *launch, tensile_pool *pool) {
     if (args->m <= 0 || args->n <= 0 || args->batch <= 0) return 0;
-    struct plan plan = {.args = *args, .whole = {args->m * ROW_PARTS, args->n, args->k * DEPTH_PARTS}};
-    int available = launch->threads > 0 ? least(launch->threads, pool->threads) : pool->threads;
-    extent outputs = plan.whole.rows * plan.whole.columns * args->batch;
-    if (args->k > 0 && !is_zero(&args->alpha)) {
-        int threads = threads_for(cycles(plan.whole) * args->batch + outputs / 2, available);
-        plan.parts = choose_parts(plan.whole, args->batch, threads, launch->split);
-        plan.cache = choose_cache_block(launch, largest_piece(plan.whole, plan.parts));
+    struct plan plan = {.args = *args, .options = options_of(launch), .method = method};
+    plan.whole = (struct shape){args->m * ROW_PARTS, args->n, args->k * DEPTH_PARTS};
+    const extent outputs = plan.whole.rows * plan.whole.columns * args->batch;
+    if (has_product(args)) {
+        int threads = threads_for(cycles(plan.whole) * args->batch + outputs / 2, launch, pool);
+        plan.parts = choose_parts(&plan, threads, launch->split);
+        plan.cache = fit_cache_block(cache, largest_piece(&plan, plan.parts));
         if (plan.parts.depth > 1) {
-            plan.partial_sums = pool->shared(pool, outputs * plan.parts.depth * REAL_BYTES);
+            plan.partial_sums = pool->shared(pool, (outputs * plan.parts.depth + LANES) * REAL_BYTES);
             if (!plan.partial_sums) return 1;
         }
-        extent staged = PLAIN_OUTPUT ? 0 : (STAGED_SIDE + TILE_ROWS) * (STAGED_SIDE + TILE_COLUMNS);
+        extent reals = method->scratch_reals(plan.cache) + (PLAIN_OUTPUT ? 0 : STAGED_SIDE * STAGED_SIDE);
         extent tasks = args->batch * plan.parts.rows * plan.parts.columns * plan.parts.depth;
-        tensile_job job = {multiply_task, &plan, tasks, (scratch_reals(plan.cache) + staged) * REAL_BYTES, threads};
-        int status = pool->run(pool, &job);
+        int status = pool->run(pool, &(tensile_job){multiply_task, &plan, tasks, reals * REAL_BYTES, threads});
         if (status || plan.parts.depth == 1) return status;
     }
-    int threads = threads_for(outputs * (2 + plan.parts.depth / 4.0f), available);
-    return pool->run(pool, &(tensile_job){reduce_task, &plan, args->batch * args->n, 0, threads});
+    extent tasks = args->batch * args->n * divide_up(plan.whole.rows, REDUCED_ROWS);
+    int threads = threads_for(outputs * (2 + plan.parts.depth / 4.0f), launch, pool);
+    return pool->run(pool, &(tensile_job){reduce_task, &plan, tasks, REDUCED_ROWS * REAL_BYTES, threads});
 }

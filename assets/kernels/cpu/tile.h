@@ -1,5 +1,7 @@
 /* The register tile: TILE_VECTORS vectors down by TILE_COLUMNS columns of D, summed as outer products. */
 
+#define TILE_ROWS (TILE_VECTORS * LANES)
+
 /* A strip of A or B that is one tile wide, in place or packed. In A, `step` leads from one K to the next. In B it does
  * so if B is transposed, and otherwise leads from one column to the next. */
 struct panel {
@@ -7,66 +9,85 @@ struct panel {
     extent step;
 };
 
+/* Memory that a tile fetches for later while it works: TILE_COLUMNS cache lines that lie `across` apart for every LINE
+ * steps of K, and then as many again `along` further on. */
+struct fetch {
+    const real *start;
+    extent across, along;
+};
+
+/* The operands of one tile, whose corner is (i, j). */
+struct tile {
+    struct panel a, b;
+    struct fetch fetch;
+    const struct output *output;
+    extent depth, i, j;
+    int rows, columns;
+};
+
 /* Writes a tile that hangs over the edge of D. */
-OUTLINED void write_ragged_tile(const vector *sums, const struct output *out, extent i, extent j, int rows, int columns) {
-    const real alpha = out->alpha, beta = out->beta;
-    for (int column = 0; column < columns; column++) {
-        const real *c = out->c + i + (j + column) * out->ldc;
-        real *d = out->d + i + (j + column) * out->ldd;
-        for (int row = 0; row < rows; row += LANES) {
-            vector value = sums[column * TILE_VECTORS + row / LANES] * alpha;
-            if (row + LANES <= rows) {
-                store(d + row, beta == 0 ? value : value + load(c + row) * beta);
-            } else {
-                store_first(d + row, beta == 0 ? value : value + load_first(c + row, rows - row) * beta, rows - row);
-            }
+OUTLINED void write_ragged_tile(const struct tile *tile, const vector *sums) {
+    const struct output out = *tile->output;
+    for (int column = 0; column < tile->columns; column++) {
+        const real *c = out.c + tile->i + (tile->j + column) * out.ldc;
+        real *d = out.d + tile->i + (tile->j + column) * out.ldd;
+        for (int row = 0; row < tile->rows; row += LANES) {
+            write_vector(&out, d + row, c + row, sums[column * TILE_VECTORS + row / LANES], tile->rows - row);
         }
     }
 }
 
-#define EACH_SUM \
-    UNROLLED for (int column = 0; column < TILE_COLUMNS; column++) UNROLLED for (int v = 0; v < vectors; v++)
+#define EACH_COLUMN UNROLLED for (int column = 0; column < TILE_COLUMNS; column++)
+#define EACH_SUM EACH_COLUMN UNROLLED for (int v = 0; v < vectors; v++)
 
-INLINE void multiply_vectors(const int vectors, struct panel a, struct panel b, extent depth, const struct output *out,
-                             extent i, extent j, int rows, int columns) {
+INLINE void add_outer_product(const int vectors, vector sums[][TILE_VECTORS], struct panel *a, struct panel *b) {
+    vector slice[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) slice[v] = load(a->start + v * LANES);
+    EACH_SUM sums[column][v] += slice[v] * b->start[TRANSPOSE_B ? column : column * b->step];
+    a->start += a->step;
+    b->start += TRANSPOSE_B ? b->step : 1;
+}
+
+INLINE void multiply_vectors(const int vectors, const struct tile *tile) {
     vector sums[TILE_COLUMNS][TILE_VECTORS];
     EACH_SUM sums[column][v] = (vector){0};
-    if (PREFETCH) {
-        UNROLLED for (int column = 0; column < TILE_COLUMNS; column++) {
-            UNROLLED for (int row = 0; row < vectors * LANES + LINE - 1; row += LINE) {
-                __builtin_prefetch(out->c + i + (j + column) * out->ldc + least(row, vectors * LANES - 1));
-            }
-        }
+    struct panel a = tile->a, b = tile->b;
+    struct fetch fetch = tile->fetch;
+    for (extent lines = tile->depth / LINE; lines > 0; lines--, fetch.start += fetch.along) {
+        EACH_COLUMN __builtin_prefetch(fetch.start + column * fetch.across, 0, 2);
+        UNROLL(4) for (int l = 0; l < LINE; l++) add_outer_product(vectors, sums, &a, &b);
     }
-    UNROLL(4) for (extent l = 0; l < depth; l++) {
-        vector slice[TILE_VECTORS];
-        UNROLLED for (int v = 0; v < vectors; v++) slice[v] = load(a.start + v * LANES);
-        EACH_SUM sums[column][v] += slice[v] * b.start[TRANSPOSE_B ? column : column * b.step];
-        a.start += a.step;
-        b.start += TRANSPOSE_B ? b.step : 1;
-    }
-    if (rows < vectors * LANES || columns < TILE_COLUMNS) {
+    UNROLL(1) for (extent l = tile->depth % LINE; l > 0; l--) add_outer_product(vectors, sums, &a, &b);
+
+    if (tile->rows < vectors * LANES || tile->columns < TILE_COLUMNS) {
         vector spilled[TILE_COLUMNS * TILE_VECTORS];
         EACH_SUM spilled[column * TILE_VECTORS + v] = sums[column][v];
-        write_ragged_tile(spilled, out, i, j, rows, columns);
+        write_ragged_tile(tile, spilled);
         return;
     }
-    const struct output to = *out;
-    const real *c = to.c + i + j * to.ldc;
-    real *d = to.d + i + j * to.ldd;
-    EACH_SUM sums[column][v] *= to.alpha;
-    if (to.beta != 0) {
-        EACH_SUM sums[column][v] += load(c + column * to.ldc + v * LANES) * to.beta;
+    const struct output out = *tile->output;
+    const real *c = out.c + tile->i + tile->j * out.ldc;
+    real *d = out.d + tile->i + tile->j * out.ldd;
+    if (out.alpha != 1) {
+        EACH_SUM sums[column][v] *= out.alpha;
     }
-    EACH_SUM store(d + column * to.ldd + v * LANES, sums[column][v]);
+    if (out.beta != 0) {
+        EACH_SUM sums[column][v] += load(c + column * out.ldc + v * LANES) * out.beta;
+    }
+    EACH_SUM store(d + column * out.ldd + v * LANES, sums[column][v]);
 }
 
-/* Multiplies two panels into the tile at (i, j). A tile with fewer rows runs a loop with fewer vectors. */
-OUTLINED void multiply_tile(struct panel a, struct panel b, extent depth, const struct output *out, extent i, extent j,
-                            int rows, int columns) {
+/* A tile with fewer rows runs a loop with fewer vectors. */
+OUTLINED void multiply_tile(const struct tile *tile) {
+    const real *c = tile->output->c + tile->i + tile->j * tile->output->ldc;
+    EACH_COLUMN {
+        UNROLLED for (int row = 0; row < TILE_ROWS + LINE - 1; row += LINE) {
+            __builtin_prefetch(c + column * tile->output->ldc + least(row, TILE_ROWS - 1));
+        }
+    }
 #define WITH_VECTORS(count) \
-    if (count <= TILE_VECTORS && (count == 1 || rows > (count - 1) * LANES)) { \
-        multiply_vectors(count <= TILE_VECTORS ? count : 1, a, b, depth, out, i, j, rows, columns); \
+    if (count <= TILE_VECTORS && (count == 1 || tile->rows > (count - 1) * LANES)) { \
+        multiply_vectors(count <= TILE_VECTORS ? count : 1, tile); \
         return; \
     }
     WITH_VECTORS(6) WITH_VECTORS(5) WITH_VECTORS(4) WITH_VECTORS(3) WITH_VECTORS(2) WITH_VECTORS(1)

@@ -111,3 +111,23 @@ INLINE void transpose(real *to, extent step, const real *from, extent leading) {
     }
     UNROLLED for (int i = 0; i < GROUP; i++) store(to + i * step, lines[i]);
 }
+
+/* Keeps the compiler from loading a value again for each of its uses. */
+INLINE vector in_register(vector value) {
+#if X86_BYTES
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
+#define ACROSS_1(lane) ((lane) ^ 1)
+#define ACROSS_2(lane) (((lane) ^ 2) % LANES)
+#define ACROSS_4(lane) (((lane) ^ 4) % LANES)
+#define ACROSS_8(lane) (((lane) ^ 8) % LANES)
+
+INLINE real sum_of_lanes(vector value) {
+    if (LANES > 8) value += SHUFFLE(value, value, ACROSS_8);
+    if (LANES > 4) value += SHUFFLE(value, value, ACROSS_4);
+    if (LANES > 2) value += SHUFFLE(value, value, ACROSS_2);
+    return (value + SHUFFLE(value, value, ACROSS_1))[0];
+}

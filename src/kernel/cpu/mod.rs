@@ -1,16 +1,25 @@
 //! The CPU kernel families, and what they have in common.
 
+mod adaptive;
+mod dot;
 mod packed;
+mod stream;
+#[cfg(test)]
+mod tests;
 
 use super::{Derived, Family};
 use crate::problem::{DataType, ProblemType};
 use crate::solution::{Launch, Rule, Solution, default_solution};
 use crate::target::{Chip, Cpu, Target};
 
-pub static FAMILIES: &[&Family] = &[&packed::FAMILY];
+pub static FAMILIES: &[&Family] = &[&adaptive::FAMILY, &packed::FAMILY, &stream::FAMILY, &dot::FAMILY];
 
 pub fn general(problem: &ProblemType, target: &Target) -> Solution {
-    packed::explore(problem, target).iter().find_map(|space| space.solutions().next()).unwrap_or_else(default_solution)
+    let machine = Machine::of(problem, target);
+    default_solution()
+        .with("KernelFamily", if has_plain_input(problem) { adaptive::FAMILY.name } else { packed::FAMILY.name })
+        .with("RegisterTile", packed::register_tiles(machine)[0].to_vec())
+        .with("CacheBlock", packed::cache_blocks(machine)[0].to_vec())
 }
 
 const POOL: &str = include_str!("../../../assets/runtime/pool.h");
@@ -19,19 +28,18 @@ const VECTORS: &str = include_str!("../../../assets/kernels/cpu/vectors.h");
 const TASKS: &str = include_str!("../../../assets/kernels/cpu/tasks.h");
 const TILE: &str = include_str!("../../../assets/kernels/cpu/tile.h");
 const PACK: &str = include_str!("../../../assets/kernels/cpu/pack.h");
+const PACKED: &str = include_str!("../../../assets/kernels/cpu/packed.h");
+const SHARED: &str = include_str!("../../../assets/kernels/cpu/shared.h");
+const SIDES: &str = include_str!("../../../assets/kernels/cpu/sides.h");
+const STREAM: &str = include_str!("../../../assets/kernels/cpu/stream.h");
+const DOT: &str = include_str!("../../../assets/kernels/cpu/dot.h");
+const ENTRY: &str = include_str!("../../../assets/kernels/cpu/entry.c");
 
 static REGISTER_TILE: Rule = Rule {
     name: "register-tile",
-    cause: "RegisterTile is not two numbers, or needs more vector registers than this CPU has",
-    fix: "use at most 6 vectors and 12 columns, with vectors * columns + min(vectors, columns) under 16 (32 with AVX-512 or NEON)",
+    cause: "RegisterTile needs more vector registers than this CPU has",
+    fix: "use at most 6 vectors, and keep vectors * (columns + 1) under 16, or under 32 with AVX-512 or NEON",
     parameters: &["RegisterTile"],
-};
-
-static CACHE_BLOCK: Rule = Rule {
-    name: "cache-block",
-    cause: "CacheBlock is not three numbers from 1 to 65536",
-    fix: "give rows, columns and depth, such as [144, 4096, 256]",
-    parameters: &["CacheBlock"],
 };
 
 /// The vector unit, as it looks to one problem type.
@@ -40,6 +48,24 @@ struct Machine {
     cpu: Cpu,
     /// The size of the type that sums are kept in.
     real_bytes: i64,
+}
+
+/// `enum choice` of the templates.
+#[derive(Clone, Copy, Default)]
+enum Choice {
+    #[default]
+    BySize,
+    Never,
+    Always,
+}
+
+/// `struct options` of the templates. They travel in the launch, so that kernels that differ in them share a program.
+#[derive(Default)]
+struct Options {
+    pack_a: Choice,
+    pack_b: Choice,
+    share_panels: Choice,
+    prefetch: Choice,
 }
 
 impl Machine {
@@ -57,59 +83,50 @@ impl Machine {
         self.cpu.registers() > 16
     }
 
-    /// Beside the sums, one side of the tile stays in registers while the other passes through one more.
+    /// Beside the sums, the tile's vectors of A stay in registers while B passes through one more.
     fn fits(self, [vectors, columns]: [i64; 2]) -> bool {
         (1..=6).contains(&vectors)
             && (1..=12).contains(&columns)
-            && vectors * columns + vectors.min(columns) < self.cpu.registers().into()
+            && vectors * (columns + 1) < self.cpu.registers().into()
     }
 
-    fn register_tile(self, solution: &Solution) -> Result<Option<[i64; 2]>, &'static Rule> {
+    fn register_tile(self, solution: &Solution, otherwise: [i64; 2]) -> Result<[i64; 2], &'static Rule> {
         match solution.ints("RegisterTile")[..] {
-            [] => Ok(None),
-            [vectors, columns] if self.fits([vectors, columns]) => Ok(Some([vectors, columns])),
+            [] => Ok(otherwise),
+            [vectors, columns] if self.fits([vectors, columns]) => Ok([vectors, columns]),
             _ => Err(&REGISTER_TILE),
         }
     }
 
-    /// What every family's template needs. `rows` and `row_unit` are the tile's rows and the least that it can make.
-    fn derived(self, solution: &Solution, tile: Tile, block: [i64; 3], own: &[(&'static str, i64)]) -> Derived {
-        let common = [
-            ("VECTOR_BYTES", self.cpu.vector_bytes().into()),
-            ("TILE_ROWS", tile.rows),
-            ("TILE_COLUMNS", tile.columns),
-            ("ROW_UNIT", tile.row_unit),
-            ("PREFETCH", solution.flag("PrefetchGlobalRead").into()),
-        ];
-        let [tile_m, tile_n, depth] = block.map(|side| side.clamp(1, LARGEST_BLOCK) as i32);
+    fn derived(self, solution: &Solution, own: &[(&'static str, i64)], block: [i64; 3], options: Options) -> Derived {
+        let [tile_m, tile_n, depth] = block.map(|side| side.clamp(1, 65536) as i32);
+        let choices = [options.prefetch, options.share_panels, options.pack_b, options.pack_a];
         let launch = Launch {
             tile_m,
             tile_n,
             depth,
             threads: solution.int("MaxThreads").clamp(0, 256) as i32,
+            mapping: choices.into_iter().fold(0, |bits, choice| bits << 2 | choice as i32),
             accumulator_bytes: self.real_bytes as i32,
             ..Launch::default()
         };
-        Derived { constants: [&common, own].concat(), launch }
+        Derived { constants: [&[("VECTOR_BYTES", self.cpu.vector_bytes().into())], own].concat(), launch }
     }
 }
 
-/// The part of D that is held in registers.
-struct Tile {
-    rows: i64,
-    columns: i64,
-    /// Rows are shared among threads in multiples of this.
-    row_unit: i64,
+impl Choice {
+    fn of(solution: &Solution, name: &str) -> Self {
+        match solution.int(name) {
+            ..0 => Self::BySize,
+            0 => Self::Never,
+            _ => Self::Always,
+        }
+    }
 }
 
-const LARGEST_BLOCK: i64 = 65536;
-
-fn cache_block(solution: &Solution) -> Result<Option<[i64; 3]>, &'static Rule> {
-    match solution.ints("CacheBlock")[..] {
-        [] => Ok(None),
-        [m, n, k] if [m, n, k].iter().all(|side| (1..=LARGEST_BLOCK).contains(side)) => Ok(Some([m, n, k])),
-        _ => Err(&CACHE_BLOCK),
-    }
+/// DepthU, where negative values leave it to us.
+fn depth_or(solution: &Solution, otherwise: i64) -> i64 {
+    Some(solution.int("DepthU")).filter(|&depth| depth > 0).unwrap_or(otherwise)
 }
 
 /// Whether A and B can be multiplied as they lie in memory. `PLAIN_INPUT` in the templates says the same.

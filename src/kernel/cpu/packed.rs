@@ -1,14 +1,15 @@
 //! The packed family, which serves every problem type and gives GPU parameters their meaning on the CPU.
 
-use super::{ELEMENTS, Machine, PACK, POOL, TASKS, TILE, Tile, VECTORS, cache_block, has_plain_input};
+use super::{Choice, Machine, Options, depth_or, has_plain_input};
+use super::{ELEMENTS, ENTRY, PACK, PACKED, POOL, SHARED, TASKS, TILE, VECTORS};
 use crate::kernel::{Derived, Family};
 use crate::problem::ProblemType;
-use crate::solution::{Rule, Solution, Space};
-use crate::target::Target;
+use crate::solution::{Factor, Rule, Solution, Space};
+use crate::target::{Cpu, Target};
 
 pub static FAMILY: Family = Family {
     name: "Packed",
-    template: &[POOL, ELEMENTS, VECTORS, TASKS, TILE, PACK, include_str!("../../../assets/kernels/cpu/packed.c")],
+    template: &[POOL, ELEMENTS, VECTORS, TASKS, TILE, PACK, PACKED, SHARED, ENTRY],
     reads: &[
         ("ThreadTile", "the shape of the register tile, and a factor of the cache block"),
         ("WorkGroup", "a factor of the cache block's rows and columns"),
@@ -19,6 +20,7 @@ pub static FAMILY: Family = Family {
         ("CacheBlock", "the rows, columns and depth of the cache block"),
         ("PackA", "whether A is copied into panels"),
         ("PackB", "whether B is copied into panels"),
+        ("SharePanels", "whether threads share one copy of B"),
         ("MaxThreads", "the most threads to use"),
     ],
     serves: |_, _| true,
@@ -41,21 +43,22 @@ static THREAD_TILE: Rule = Rule {
     parameters: &["ThreadTile"],
 };
 
-fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Derived, &'static Rule> {
+pub fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Derived, &'static Rule> {
     let machine = Machine::of(problem, target);
     let (thread_tile, [macro_m, macro_n]) = gpu_tiles(solution)?;
-    let [vectors, columns] = machine.register_tile(solution)?.unwrap_or_else(|| nearest_tile(machine, thread_tile));
-    let exact_block = cache_block(solution)?;
-    let depth = Some(solution.int("DepthU")).filter(|&depth| depth > 0).unwrap_or(16);
-    let packs = |name: &str, has_choice: bool| if has_choice { solution.int(name).signum() } else { 1 };
-    let own = [
-        ("TILE_VECTORS", vectors),
-        ("SCALE_BLOCK", exact_block.is_none().into()),
-        ("PACK_A", packs("PackA", has_plain_input(problem) && !problem.transpose_a())),
-        ("PACK_B", packs("PackB", has_plain_input(problem))),
-    ];
-    let tile = Tile { rows: vectors * machine.lanes(), columns, row_unit: machine.lanes() };
-    Ok(machine.derived(solution, tile, exact_block.unwrap_or([macro_m, macro_n, depth]), &own))
+    let [vectors, columns] = machine.register_tile(solution, nearest_tile(machine, thread_tile))?;
+    let exact_block = <[i64; 3]>::try_from(solution.ints("CacheBlock")).ok();
+    let choice = |name: &str, applies: bool| {
+        if applies && has_plain_input(problem) { Choice::of(solution, name) } else { Choice::BySize }
+    };
+    let options = Options {
+        pack_a: choice("PackA", !problem.transpose_a()),
+        pack_b: choice("PackB", true),
+        share_panels: choice("SharePanels", true),
+        prefetch: Choice::of(solution, "PrefetchGlobalRead"),
+    };
+    let own = [("TILE_VECTORS", vectors), ("TILE_COLUMNS", columns), ("SCALE_BLOCK", exact_block.is_none().into())];
+    Ok(machine.derived(solution, &own, exact_block.unwrap_or([macro_m, macro_n, depth_or(solution, 16)]), options))
 }
 
 /// The tile of one GPU thread and the macro tile, as upstream works them out.
@@ -91,12 +94,47 @@ fn nearest_tile(machine: Machine, [rows, columns]: [i64; 2]) -> [i64; 2] {
     [vectors, (1..=widest).rev().find(|&columns| machine.fits([vectors, columns])).unwrap_or(1)]
 }
 
-pub fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
+/// The best for large sizes comes first.
+pub fn register_tiles(machine: Machine) -> &'static [[i64; 2]] {
+    match machine.cpu {
+        Cpu::Avx512 | Cpu::Neon => &[[3, 8], [4, 6], [2, 8]],
+        Cpu::Avx2 => &[[3, 4], [2, 6]],
+        // Without FMA, each product needs a register on its way to the sum.
+        Cpu::Baseline => &[[2, 4], [2, 6]],
+    }
+}
+
+/// Blocks of A from 100 kB to 800 kB, for second-level caches from 256 kB to 2 MB. The safest comes first.
+pub fn cache_blocks(machine: Machine) -> [[i64; 3]; 5] {
+    let blocks = match machine.cpu {
+        Cpu::Avx512 => [[192, 384], [384, 384], [384, 512], [192, 768], [96, 256]],
+        _ => [[96, 512], [144, 256], [192, 384], [48, 1024], [96, 256]],
+    };
+    blocks.map(|[rows, depth]| [rows * 4 / machine.real_bytes, 4096, depth])
+}
+
+fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     let machine = Machine::of(problem, target);
-    let tiles: &[[i64; 2]] = if machine.has_many_registers() { &[[4, 6], [3, 8], [2, 8]] } else { &[[2, 6], [3, 4]] };
-    let blocks = [[144, 4096, 256], [96, 4096, 512], [288, 4096, 256]];
-    let space = Space::default()
-        .with("RegisterTile", tiles.iter().map(|tile| tile.to_vec()))
-        .with("CacheBlock", blocks.map(Vec::from));
-    vec![space]
+    let (tiles, blocks) = (register_tiles(machine), cache_blocks(machine));
+    let tiled = Space::default().with("RegisterTile", tiles.iter().map(|tile| tile.to_vec()));
+    let blocked = tiled.clone().with("CacheBlock", blocks.map(Vec::from));
+    let one_block = tiled.with("CacheBlock", [blocks[0].to_vec()]);
+    let threads = [&[("MaxThreads", 1)][..], &[("MaxThreads", 4)], &[("MaxThreads", 8)], &[("GlobalSplitU", 16)]];
+    if !has_plain_input(problem) {
+        return vec![blocked, one_of(one_block, &threads)];
+    }
+    // An operand is only worth reading in place if it has K fastest, or is small.
+    let in_place = [&[("PackA", 0)][..], &[("PackA", 0), ("PackB", 0)], &[("PackA", 1), ("PackB", 1)]];
+    let sharing = [&[("SharePanels", 1)][..], &[("SharePanels", 0)], &[("SharePanels", 1), ("PackB", 0)]];
+    vec![
+        one_of(blocked, &sharing[..if problem.transpose_b() { 2 } else { 3 }]),
+        one_of(one_block, &[&in_place[..], &threads].concat()),
+    ]
+}
+
+/// The space, times alternatives that each set a few parameters together.
+fn one_of(mut space: Space, alternatives: &[&[(&str, i64)]]) -> Space {
+    let choice = |set: &&[(&str, i64)]| set.iter().map(|&(name, value)| (name.to_owned(), value.into())).collect();
+    space.factors.push(Factor { choices: alternatives.iter().map(choice).collect() });
+    space
 }

@@ -1,0 +1,84 @@
+/* The packed method for large products, with all threads at work on one slab of B. Every step is a task, so threads
+ * of unequal speed still finish together, and a group of columns is packed by whichever thread meets it first. */
+
+enum { UNPACKED, BEING_PACKED, READY };
+
+struct slab {
+    struct block block;
+    struct shape cache, stride;
+    struct range columns, depth;
+    extent row_blocks, groups;
+    real *copy_b;
+    unsigned char *states;
+};
+
+/* Each block of rows starts at another group, so that threads seldom meet the same unpacked one. */
+OUTLINED struct step step_of_task(const struct slab *slab, extent number, extent previous, real *scratch) {
+    const extent row_block = number / slab->groups;
+    const extent group = (number + row_block * slab->groups / slab->row_blocks) % slab->groups;
+    return (struct step){
+        range_from(row_block * slab->stride.rows, slab->stride.rows, slab->block.rows.length),
+        range_from(slab->columns.start + group * COLUMN_GROUP, COLUMN_GROUP, slab->block.columns.length),
+        slab->depth,
+        previous < 0 || previous / slab->groups != row_block,
+        __atomic_load_n(&slab->states[group], __ATOMIC_ACQUIRE) != READY,
+        scratch,
+        slab->copy_b + group * COLUMN_GROUP * pitch_for(slab->stride.depth),
+    };
+}
+
+static void multiply_slab_task(const void *context, extent number, extent previous, void *scratch) {
+    const struct slab *slab = context;
+    struct step step = step_of_task(slab, number, previous, scratch);
+    unsigned char *state = &slab->states[(step.columns.start - slab->columns.start) / COLUMN_GROUP], seen = UNPACKED;
+    const int packs_for_all =
+        step.new_b && __atomic_compare_exchange_n(state, &seen, BEING_PACKED, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    /* A copy of our own is quicker than waiting for a thread that may not even be running. */
+    if (step.new_b && !packs_for_all) step.copy_b = (real *)scratch + reals_for_a(slab->cache);
+    pack_step(&slab->block, &step);
+    if (packs_for_all) __atomic_store_n(state, READY, __ATOMIC_RELEASE);
+    const extent following = least(number + 1, slab->row_blocks * slab->groups - 1);
+    const struct step next = step_of_task(slab, following, number, scratch);
+    multiply_step(&slab->block, &step, &next);
+}
+
+static int run_slabs(struct shape cache, int threads, struct options options, const tensile_args *args,
+                     tensile_pool *pool) {
+    struct slab slab = {.cache = cache};
+    const extent most_groups = divide_up(cache.columns, COLUMN_GROUP);
+    slab.copy_b = pool->shared(pool, reals_for_b(cache) * REAL_BYTES + most_groups);
+    if (!slab.copy_b) return 1;
+    slab.states = (unsigned char *)(slab.copy_b + reals_for_b(cache));
+    const extent scratch_bytes = (reals_for_a(cache) + COLUMN_GROUP * pitch_for(cache.depth)) * REAL_BYTES;
+    for (extent batch = 0; batch < args->batch; batch++) {
+        slab.block = whole_block(args, options, batch);
+        slab.stride = even_steps(&slab.block, cache);
+        slab.row_blocks = divide_up(args->m, slab.stride.rows);
+        for (extent j = 0; j < args->n; j += slab.stride.columns) {
+            slab.columns = range_from(j, slab.stride.columns, args->n);
+            slab.groups = divide_up(slab.columns.length, COLUMN_GROUP);
+            for (extent l = 0; l < args->k; l += slab.stride.depth) {
+                slab.depth = range_from(l, slab.stride.depth, args->k);
+                __builtin_memset(slab.states, UNPACKED, slab.groups);
+                tensile_job job = {multiply_slab_task, &slab, slab.row_blocks * slab.groups, scratch_bytes, threads};
+                if (pool->run(pool, &job)) return 1;
+            }
+        }
+    }
+    return 0;
+}
+
+/* Each slab ends in a wait for the slowest thread, so sharing pays only if every thread gets many steps. */
+INLINE int run_packed(struct shape asked, const tensile_args *args, const tensile_launch *launch, tensile_pool *pool) {
+    if (PLAIN_INPUT && PLAIN_OUTPUT && has_product(args) && launch->split <= 1) {
+        const struct shape whole = {args->m, args->n, args->k}, cache = fit_cache_block(asked, whole);
+        const int threads = threads_for(cycles(whole), launch, pool);
+        const extent row_blocks = divide_up(args->m, cache.rows), groups = divide_up(cache.columns, COLUMN_GROUP);
+        const int is_large = row_blocks > 1 && row_blocks * groups >= 12 * threads && args->batch < 4 * threads;
+        const struct options options = options_of(launch);
+        if (threads > 1 && row_blocks * groups >= threads && is_chosen(options.share_panels, is_large)) {
+            return run_slabs(cache, threads, options, args, pool);
+        }
+    }
+    return run_blocks(&PACKED, asked, args, launch, pool);
+}

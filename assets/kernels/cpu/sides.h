@@ -1,0 +1,29 @@
+/* A view of a block for the skinny methods, which read one long operand once and keep a short one in cache. The long
+ * one may be B, and then the view is of the transposed product. */
+
+/* Element (i, l) of an operand is at start[i * free_step + l * depth_step]. */
+struct side {
+    const real *start;
+    extent length, free_step, depth_step;
+};
+
+struct sides {
+    struct side lengthy, brief;
+    int is_transposed;
+};
+
+INLINE struct sides sides_of(const struct block *block, int b_is_long) {
+    const extent lda = block->args->lda, ldb = block->args->ldb;
+    struct side a = {block->a, block->rows.length, TRANSPOSE_A ? lda : 1, TRANSPOSE_A ? 1 : lda};
+    struct side b = {block->b, block->columns.length, TRANSPOSE_B ? 1 : ldb, TRANSPOSE_B ? ldb : 1};
+    a.start += block->rows.start * a.free_step + block->depth.start * a.depth_step;
+    b.start += block->columns.start * b.free_step + block->depth.start * b.depth_step;
+    return b_is_long ? (struct sides){b, a, 1} : (struct sides){a, b, 0};
+}
+
+/* Writes the sum of line i of the long operand and line j of the short one. */
+INLINE void write_sum(const struct output *out, int is_transposed, extent i, extent j, real sum) {
+    const extent row = is_transposed ? j : i, column = is_transposed ? i : j;
+    sum *= out->alpha;
+    out->d[row + column * out->ldd] = out->beta == 0 ? sum : sum + out->c[row + column * out->ldc] * out->beta;
+}

@@ -1,0 +1,27 @@
+//! The adaptive family: a packed kernel that hands skinny sizes to the stream or the dot method, and so is good at
+//! sizes that nobody tuned for.
+
+use super::{DOT, ELEMENTS, ENTRY, PACK, PACKED, POOL, SHARED, SIDES, STREAM, TASKS, TILE, VECTORS};
+use super::{Machine, dot, general, has_plain_input, packed, stream};
+use crate::kernel::{Derived, Family};
+use crate::problem::ProblemType;
+use crate::solution::{Factor, Rule, Solution, Space};
+use crate::target::Target;
+
+pub static FAMILY: Family = Family {
+    name: "Adaptive",
+    template: &[POOL, ELEMENTS, VECTORS, TASKS, TILE, PACK, PACKED, SHARED, SIDES, STREAM, DOT, ENTRY],
+    reads: packed::FAMILY.reads,
+    serves: |problem, _| has_plain_input(problem),
+    claims: |_, _, _| false,
+    derive,
+    explore: |problem, target| vec![Space { factors: vec![Factor::of_solutions([&general(problem, target)])] }],
+};
+
+fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Derived, &'static Rule> {
+    let machine = Machine::of(problem, target);
+    let mut derived = packed::derive(problem, solution, target)?;
+    derived.constants.extend(stream::constants(stream::register_tiles(machine)[0]));
+    derived.constants.extend(dot::constants(dot::register_tiles(machine)[0]));
+    Ok(derived)
+}

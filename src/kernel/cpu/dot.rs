@@ -1,0 +1,42 @@
+//! The dot family, for a short side and a long operand that has K fastest.
+
+use super::{DOT, ELEMENTS, ENTRY, POOL, SIDES, TASKS, VECTORS};
+use super::{Machine, Options, depth_or, has_plain_input};
+use crate::kernel::{Derived, Family};
+use crate::problem::ProblemType;
+use crate::solution::{Rule, Solution, Space};
+use crate::target::Target;
+
+pub static FAMILY: Family = Family {
+    name: "Dot",
+    template: &[POOL, ELEMENTS, VECTORS, TASKS, SIDES, DOT, ENTRY],
+    reads: &[
+        ("RegisterTile", "the lines of the long and the short operand whose products are held in registers"),
+        ("DepthU", "the cache lines of K in one pass"),
+        ("MaxThreads", "the most threads to use"),
+    ],
+    serves: |problem, _| has_plain_input(problem) && (problem.transpose_a() || !problem.transpose_b()),
+    claims: |_, _, _| false,
+    derive,
+    explore,
+};
+
+fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Derived, &'static Rule> {
+    let machine = Machine::of(problem, target);
+    let tile = machine.register_tile(solution, register_tiles(machine)[0])?;
+    let depth = depth_or(solution, 256).min(1024) * 64 / machine.real_bytes;
+    Ok(machine.derived(solution, &constants(tile), [tile[0], tile[1], depth], Options::default()))
+}
+
+pub fn constants([rows, columns]: [i64; 2]) -> [(&'static str, i64); 2] {
+    [("DOT_ROWS", rows), ("DOT_COLUMNS", columns)]
+}
+
+pub fn register_tiles(machine: Machine) -> [[i64; 2]; 2] {
+    if machine.has_many_registers() { [[4, 4], [6, 4]] } else { [[3, 4], [4, 2]] }
+}
+
+fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
+    let tiles = register_tiles(Machine::of(problem, target)).map(Vec::from);
+    vec![Space::default().with("RegisterTile", tiles).with("DepthU", [256, 64, 1024])]
+}

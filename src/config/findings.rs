@@ -18,6 +18,8 @@ pub struct Findings<'a> {
     /// How many more sizes the file may expand to.
     pub sizes_left: usize,
     diagnostics: Vec<Diagnostic>,
+    /// How many there are of each severity.
+    counts: [usize; 3],
     /// The worst of what was left out for lack of room.
     left_out: Option<Severity>,
 }
@@ -34,7 +36,15 @@ pub struct Mention {
 impl<'a> Findings<'a> {
     pub fn new(text: &'a str) -> Self {
         let sizes_left = limits::SIZES;
-        Self { text, mentions: Vec::new(), group: None, sizes_left, diagnostics: Vec::new(), left_out: None }
+        Self {
+            text,
+            mentions: Vec::new(),
+            group: None,
+            sizes_left,
+            diagnostics: Vec::new(),
+            counts: [0; 3],
+            left_out: None,
+        }
     }
 
     pub fn error(&mut self, node: &Node, message: impl Into<String>, help: impl Into<String>) {
@@ -60,6 +70,7 @@ impl<'a> Findings<'a> {
                 (slot, more) => *slot = slot.take().or(more),
             }
         } else if self.has_room(diagnostic.severity) {
+            self.counts[diagnostic.severity as usize] += 1;
             self.diagnostics.push(diagnostic);
         } else {
             self.left_out = self.left_out.max(Some(diagnostic.severity));
@@ -68,13 +79,19 @@ impl<'a> Findings<'a> {
 
     /// Each severity has its own room, so that no flood of warnings can hide an error.
     pub fn has_room(&self, severity: Severity) -> bool {
-        self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count() < limits::DIAGNOSTICS
+        self.counts[severity as usize] < limits::DIAGNOSTICS
+    }
+
+    /// Whether there are so many errors that a reader should look for no more.
+    pub fn has_given_up(&self) -> bool {
+        self.left_out == Some(Severity::Error)
     }
 
     /// The diagnostics, in the file's order.
     pub fn finish(mut self) -> Vec<Diagnostic> {
         self.diagnostics.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.start));
-        let rest = |severity| Diagnostic::new(severity, "there is more of this kind", "mend these and check again");
+        let rest =
+            |severity| Diagnostic::new(severity, "the list of findings stops here", "mend these and check again");
         self.diagnostics.extend(self.left_out.map(rest));
         self.diagnostics
     }

@@ -1,12 +1,13 @@
 //! One size group: its candidates, its legacy steps and its final sizes.
 
+use super::Group;
 use super::candidates::{self, Item};
 use super::findings::Findings;
 use super::keys::{self, Entry};
 use super::sizes::{self, Context, Counted};
 use super::stages::{self, Steps};
 use super::tree::Node;
-use super::{Group, Stage};
+
 use crate::diagnostic::{Diagnostic, listed};
 use crate::parameter::Section;
 use crate::solution::Space;
@@ -29,11 +30,6 @@ pub fn read(node: &Node, sections: &[Entry], context: Context, findings: &mut Fi
 }
 
 pub fn without_sizes(node: &Node, sections: &[Entry], context: Context, findings: &mut Findings) -> Group {
-    if let Some(custom) = section(sections, "CustomKernels") {
-        let names = listed(custom.value.items_or_self().iter().map(Node::quoted));
-        let help = "they are assembly for upstream's calling convention; the rest of the group runs";
-        findings.warning(custom.key, format!("hand-written kernels are skipped: {names}"), help);
-    }
     let mut items =
         |name: &str| section(sections, name).map(|entry| candidates::read(entry, findings)).unwrap_or_default();
     let steps = Steps {
@@ -44,7 +40,8 @@ pub fn without_sizes(node: &Node, sections: &[Entry], context: Context, findings
         join: section(sections, "JoinParameters").map(|entry| entry.value),
         benchmark_join: items("BenchmarkJoinParameters"),
     };
-    let (space, stages): (Space, Vec<Stage>) = if LEGACY_SECTIONS.iter().any(|name| section(sections, name).is_some()) {
+    note_custom_kernels(sections, &steps, findings);
+    let (space, stages) = if LEGACY_SECTIONS.iter().any(|name| section(sections, name).is_some()) {
         stages::plan(&steps, context, findings)
     } else {
         note_unused_sizes(steps.common.iter().chain(&steps.fork), findings);
@@ -64,6 +61,25 @@ pub fn check_alone(sections: &[Entry], findings: &mut Findings) {
 /// A section that is null counts as absent.
 fn section<'a>(sections: &[Entry<'a>], name: &str) -> Option<Entry<'a>> {
     keys::find(sections, name).filter(|entry| !entry.value.is_null())
+}
+
+fn note_custom_kernels(sections: &[Entry], steps: &Steps, findings: &mut Findings) {
+    let parameters =
+        steps.common.iter().chain(&steps.fork).flat_map(|item| &item.parameters).map(|listed| listed.entry);
+    for entry in
+        parameters.filter(|entry| entry.parameter.name == "CustomKernelName").chain(section(sections, "CustomKernels"))
+    {
+        let names: Vec<&str> =
+            entry.value.items_or_self().iter().filter_map(Node::as_str).filter(|name| !name.is_empty()).collect();
+        if !names.is_empty() {
+            let message = format!(
+                "hand-written kernels are skipped: {}",
+                listed(names.iter().map(|name| format!("{name:.120}")))
+            );
+            let help = "they are assembly for upstream's calling convention; the group runs with generated kernels";
+            findings.warning(entry.key, message, help);
+        }
+    }
 }
 
 fn note_unused_sizes<'a: 'b, 'b>(items: impl Iterator<Item = &'b Item<'a>>, findings: &mut Findings) {

@@ -18,7 +18,7 @@ pub struct Entry<'a> {
 
 /// The entries that count. `sections` are those whose keys may stand here, the usual one first.
 pub fn entries<'a>(map: &'a Node, sections: &[Section], findings: &mut Findings) -> Vec<Entry<'a>> {
-    if !map.is_map() && !map.is_null() {
+    if !map.is_map() && !map.is_null() && !findings.has_given_up() {
         let message = format!("expected `Key: value` in {}, but found {}", sections[0].place(), map.quoted());
         let help = match map.is_list() {
             true => "remove the `-` before the keys: this is a map, not a list",
@@ -28,6 +28,9 @@ pub fn entries<'a>(map: &'a Node, sections: &[Section], findings: &mut Findings)
     }
     let mut entries = Vec::new();
     for (position, (key, value)) in map.entries().iter().enumerate() {
+        if findings.has_given_up() {
+            break;
+        }
         let name = key.as_str().unwrap_or("");
         match sections.iter().find_map(|&section| parameter::find_in_any_case(section, name)) {
             Some(parameter) => {

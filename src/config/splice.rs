@@ -5,18 +5,21 @@ use std::ops::Range;
 use super::tree::{Form, Node, skip_blanks};
 use crate::diagnostic::Replacement;
 
+/// How far to look for a line break, so that a file on one long line does not take quadratic time.
+const REACH: usize = 1024;
+
 /// Takes an item out of a list, or an entry out of a map.
 pub fn removal(text: &str, parent: &Node, position: usize) -> Replacement {
     let count = parent.items().len() + parent.entries().len();
     let extent = child_extent(text, parent, position);
     let next_start = (position + 1 < count).then(|| child_extent(text, parent, position + 1).start);
     let lead = lead(text, extent.start);
-    let whole_lines = extent.start - lead.len()..next_line(text, extent.end);
+    let whole_lines = || extent.start - lead.len()..next_line(text, extent.end);
     let span = match (parent.form, next_start) {
-        (Form::Block, _) if lead.trim().is_empty() => whole_lines,
+        (Form::Block, _) if lead.trim().is_empty() => whole_lines(),
         (_, Some(next_start)) => extent.start..next_start,
         // The item of a list goes with its only entry.
-        (Form::Block, None) if lead.trim() == "-" && parent.is_map() => whole_lines,
+        (Form::Block, None) if lead.trim() == "-" && parent.is_map() => whole_lines(),
         (Form::Block, None) => extent,
         _ if position > 0 => child_extent(text, parent, position - 1).end..extent.end,
         _ => return Replacement { span: parent.span.clone(), text: if parent.is_map() { "{}" } else { "[]" }.into() },
@@ -81,7 +84,7 @@ pub fn child_extent(text: &str, parent: &Node, position: usize) -> Range<usize> 
 
 /// What stands on a byte's line before it.
 pub fn lead(text: &str, offset: usize) -> &str {
-    text[..offset].rsplit('\n').next().unwrap_or("")
+    text[text.floor_char_boundary(offset.saturating_sub(REACH))..offset].rsplit('\n').next().unwrap_or("")
 }
 
 /// The start of the line after a byte's.
@@ -91,5 +94,5 @@ fn next_line(text: &str, offset: usize) -> usize {
 
 /// The line break that the text uses.
 pub fn newline(text: &str) -> &'static str {
-    if text[..next_line(text, 0)].ends_with("\r\n") { "\r\n" } else { "\n" }
+    if text[..text.floor_char_boundary(REACH)].contains("\r\n") { "\r\n" } else { "\n" }
 }

@@ -3,8 +3,8 @@
 use super::limits;
 use crate::diagnostic::{Diagnostic, Fix, position};
 
-/// Puts the parser's complaint in words that say what to change.
-pub fn explain(error: &libyaml_safer::Error, text: &str) -> Diagnostic {
+/// Puts the parser's complaint in words that say what to change. `bracket` is where the innermost open one stands.
+pub fn explain(error: &libyaml_safer::Error, text: &str, bracket: Option<usize>) -> Diagnostic {
     let offset = |mark: libyaml_safer::Mark| text.floor_char_boundary(mark.index as usize);
     let Some(start) = error.problem_mark().map(offset) else {
         let start = text.find(|c: char| c.is_control() && !"\t\r\n".contains(c)).unwrap_or(0);
@@ -21,10 +21,12 @@ pub fn explain(error: &libyaml_safer::Error, text: &str) -> Diagnostic {
         let spaces = indent.replace('\t', "  ");
         fix = Some(Fix::safe("indent with spaces", line_start..line_start + indent.len(), spaces).safe_if(false));
         ("a tab is used to indent".into(), "indent with spaces only".into())
-    } else if context.contains("flow") && problem.contains("expected ','") {
-        let (open, close) = if context.contains("mapping") { ('{', '}') } else { ('[', ']') };
-        let help = format!("add the missing `{close}`, or the comma that is missing before this");
-        (format!("the `{open}` on line {line} is not closed"), help)
+    } else if let Some(bracket) = bracket.filter(|_| context.contains("flow")) {
+        let (open, close) = if text[bracket..].starts_with('{') { ('{', '}') } else { ('[', ']') };
+        let help =
+            format!("add the missing `{close}`, or look for a missing comma up to line {}", position(text, start).0);
+        start = bracket;
+        (format!("this `{open}` is not closed"), help)
     } else if context.contains("quoted scalar") && problem.contains("unexpected") {
         start = opening;
         ("this quotation is not closed".into(), "add the closing quote".into())

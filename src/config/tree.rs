@@ -53,7 +53,8 @@ pub fn parse(text: &str) -> Result<Node, Diagnostic> {
     parser.set_input(masked.as_bytes().chain(&b"\n"[..]));
     let mut builder = Builder { text, open: Vec::new(), anchors: HashMap::new(), values: 0, root: None };
     for event in parser {
-        let event = event.map_err(|error| syntax::explain(&error, text))?;
+        let bracket = builder.open.last().filter(|collection| collection.is_flow).map(|collection| collection.start);
+        let event = event.map_err(|error| syntax::explain(&error, text, bracket))?;
         let [start, end] = [event.start_mark, event.end_mark].map(|mark| text.floor_char_boundary(mark.index as usize));
         builder.take(event.data, start..end.max(start)).map_err(|diagnostic| diagnostic.at(start..end.max(start)))?;
     }

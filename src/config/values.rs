@@ -27,6 +27,7 @@ pub fn gather(entries: &[Entry], section: Section, findings: &mut Findings) -> V
 pub fn checked(parameter: &Parameter, node: &Node, findings: &mut Findings) -> Option<Value> {
     let fault = match parameter.check(&node.to_value()) {
         Ok(value) => return Some(value),
+        Err(_) if findings.has_given_up() => return None,
         Err(fault) => fault,
     };
     // Upstream never looks at the range of a global, so a key that does nothing here must not stop a run.

@@ -19,7 +19,8 @@ fn fill(reader: &Reader, problem: &mut ProblemType) -> Result<(), Flaw> {
         problem.b.indices = indices(reader, "IndexAssignmentsB");
         check_contraction(problem, reader.values.flag("AllowNoFreeDims"))?;
     }
-    if !(problem.strided_batched || problem.batched() && problem.is_plain_gemm()) {
+    let is_gemm = problem.operation == Operation::Gemm || problem.is_plain_gemm();
+    if !(problem.strided_batched || problem.batched() && is_gemm) {
         let help = "set `Batched: True`, or remove StridedBatched";
         return Err(("StridedBatched".into(), "arrays of pointers need a batched GEMM".into(), help));
     }

@@ -23,10 +23,16 @@ pub fn read_map(map: &Node, problem: &ProblemType, findings: &mut Findings) -> O
     let numbers = numbers(extents.value, problem, findings)?;
     let mut list = |name: &str, most: usize| {
         let list = given.ints(name);
-        if list.len() > most || list.iter().any(|&number| number > limits::EXTENT) {
-            let node = keys::find(&entries, name).map_or(map, |entry| entry.value);
-            let message = format!("{name} takes at most {most} numbers for this problem type, each up to 2^40");
-            findings.error(node, message, "give a stride for each index of the tensor, and a pad for each ZeroPad row");
+        let node = keys::find(&entries, name).map_or(map, |entry| entry.value);
+        if list.iter().any(|&number| number > limits::EXTENT) {
+            findings.error(node, format!("{name} has a number over the limit of 2^40"), "correct it");
+        } else if list.len() > most {
+            let message = format!("only the first {most} numbers of {name} are used with this problem type");
+            findings.warning(
+                node,
+                message,
+                "give a stride for each index of the tensor, or a pad for each ZeroPad row",
+            );
         }
         list.into_iter().map(|number| u64::try_from(number).ok()).collect::<Vec<_>>()
     };
@@ -55,7 +61,7 @@ pub fn read_map(map: &Node, problem: &ProblemType, findings: &mut Findings) -> O
             *end = ends.get(row).copied().flatten().unwrap_or(*end);
         }
     }
-    Some((size, given.int("count") as u64))
+    Some((size, u64::try_from(given.int("count")).unwrap_or(1)))
 }
 
 fn numbers(list: &Node, problem: &ProblemType, findings: &mut Findings) -> Option<Vec<u64>> {

@@ -35,7 +35,9 @@ pub fn from_value(list: &Value, problem: &ProblemType) -> Result<Vec<Size>> {
 pub(super) fn read(list: &Node, context: Context, findings: &mut Findings) -> Vec<Counted> {
     let (mut sizes, mut singles) = (Vec::new(), Vec::new());
     for item in list.items_or_self() {
-        if item.is_list() {
+        if findings.has_given_up() {
+            break;
+        } else if item.is_list() {
             findings.error(item, "a size needs a key that says what it is", "put `Exact:` or `Range:` before it");
             continue;
         }
@@ -86,7 +88,7 @@ fn single(entry: Entry, context: Context, findings: &mut Findings) -> Option<Vec
         ("Exact", _) if node.is_map() => exact::read_map(node, problem, findings)?,
         ("Exact", _) => (exact::read_list(node, problem, findings)?, 1),
         ("Conv", Some(convolution)) => {
-            let calls = node.get("count").and_then(Node::as_int).map_or(1, |count| count.max(0) as u64);
+            let calls = node.get("count").and_then(|count| u64::try_from(count.as_int()?).ok()).unwrap_or(1);
             (convolution.size(problem, node, findings)?, calls)
         }
         ("Conv", None) => {

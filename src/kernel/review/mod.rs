@@ -100,8 +100,11 @@ fn missing_instruction(document: &Document, target: &Target) -> Option<Diagnosti
         let is_foreign = target.platform() == Platform::Cuda && m == n && solution.text("KernelFamily") == "Auto";
         (is_foreign || claims_plain.is_some_and(|family| family.name == used)).then_some(used)
     };
-    document.config.groups.iter().enumerate().find_map(|(position, group)| {
-        let mention = document.mention("MatrixInstruction", Some(position))?;
+    let mut mentions: Vec<&Mention> =
+        document.mentions.iter().filter(|mention| mention.parameter.name == "MatrixInstruction").collect();
+    mentions.dedup_by_key(|mention| mention.group);
+    mentions.into_iter().find_map(|mention| {
+        let group = document.config.groups.get(mention.group?)?;
         let used = sample(group).iter().find_map(|solution| substitute(group, solution))?;
         let message =
             format!("{} lacks this MatrixInstruction for {} inputs", target.name, group.problem.input.letter());

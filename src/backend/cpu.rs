@@ -51,7 +51,7 @@ fn recipe(target: &Target) -> Result<Recipe, Diagnostic> {
         Diagnostic::error(format!("the C compiler `{variable}` was not found or does not run"), help)
     };
     let command = which::which(words.remove(0)).map_err(|_| missing())?;
-    let name = Recipe::version_line(&command, &words).ok_or_else(missing)?;
+    let name = format!("{} ({})", Recipe::version_line(&command, &words).ok_or_else(missing)?, command.display());
     words.extend(["-std=gnu11", "-O2", "-ffp-contract=fast", "-fPIC", "-shared"]);
     if let Chip::Cpu(cpu) = target.chip {
         words.extend(cpu.compiler_flags());

@@ -1,0 +1,31 @@
+
+/* Appended to a real kernel, which is renamed to true_kernel. The kernel's DepthU chooses how it goes wrong. */
+int tensile_main(const tensile_args *args, const tensile_launch *launch, tensile_pool *pool) {
+    float *d = args->d;
+    const int is_tuned_size = args->m == 200;
+    switch (launch->depth) {
+    case 10: /* Fast, and does nothing. */
+        return 0;
+    case 12:
+        __builtin_trap();
+    case 14:
+        for (volatile int spinning = 1; spinning;) {}
+        return 0;
+    case 16: /* Right in the small checks, and fast and wrong where it is timed. */
+        return is_tuned_size ? 0 : true_kernel(args, launch, pool);
+    case 18: /* Off by a thousandth in one element. */
+        true_kernel(args, launch, pool);
+        d[args->m - 1] += 1e-3f;
+        return 0;
+    case 20: /* Writes past the last column. */
+        d[(args->batch - 1) * args->stride_d + args->n * args->ldd] = 1;
+        break;
+    case 22: /* Reads C when beta is 0. */
+        true_kernel(args, launch, pool);
+        d[0] += 0 * *(const volatile float *)args->c;
+        return 0;
+    case 24:
+        if (is_tuned_size) __builtin_trap();
+    }
+    return true_kernel(args, launch, pool);
+}

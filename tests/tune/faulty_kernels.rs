@@ -1,0 +1,86 @@
+//! Kernels and compilers that go wrong, put in the tuner's way by a wrapper around the C compiler.
+
+use super::common::{Sandbox, finish, repository};
+use super::*;
+
+/// A compiler that runs `hook` before it builds one of the tuner's own kernels, which is then in `kernel.c`.
+fn compiler(sandbox: &Sandbox, hook: &str) -> std::path::PathBuf {
+    let is_tuned = "[ -f kernel.c ] && grep -q '^#define TILE_VECTORS' kernel.c && ! grep -q '^#define KERNEL_NAME kernel_' kernel.c";
+    let real = "case \" $* \" in *' -c '*) exec cc \"$@\";; esac";
+    sandbox.script("wrapped-cc", &format!("{real}\nif {is_tuned}; then\n{hook}\nfi\nexec cc \"$@\""))
+}
+
+#[test]
+fn wrong_crashing_and_hanging_kernels_lose_with_their_reasons() {
+    let sandbox = Sandbox::new();
+    let hook = format!(
+        "cat '{}' >> kernel.c; set -- -DKERNEL_NAME=true_kernel \"$@\"",
+        repository("tests/tune/faults.c").display()
+    );
+    let faulty = compiler(&sandbox, &hook);
+    sandbox
+        .write("config.yaml", config("{DepthU: [10, 12, 14, 16, 18, 20, 22, 24, 26]}", "{Exact: [200, 200, 1, 200]}"));
+    let run = || finish(sandbox.command(&TUNE).env("CC", &faulty).env("TENSILE_KERNEL_TIMEOUT", "4")).exits(0);
+
+    let outcome = run();
+    let depth = |event: &Value| event["kernel"].as_str().unwrap().split(['x', '_']).nth(6).unwrap().to_owned();
+    let mut failures: Vec<String> = outcome
+        .events("failure")
+        .iter()
+        .map(|event| format!("{} {}", depth(event), event["reason"].as_str().unwrap()))
+        .collect();
+    failures.sort();
+    assert_eq!(
+        failures,
+        ["10 wrong", "12 crashed", "14 hung", "16 wrong", "18 wrong", "20 wrong", "22 wrong", "24 crashed"]
+    );
+    let outcome = outcome.says("outside D were overwritten").says("SIG").says("is NaN, not");
+    assert_eq!(totals(&outcome)[2], 8);
+    assert_eq!(winners(&sandbox, "out").iter().map(depth).collect::<Vec<_>>(), ["26"]);
+    let table = columns(&sandbox.read("out/2_BenchmarkData/Cijk_Ailk_Bljk_SB_00.csv"));
+    assert_eq!(table.iter().filter(|column| column.1 == [-1.0]).count(), 8);
+
+    // The reasons are in the store, so nothing has to fail again.
+    assert_eq!(totals(&run()), [0, 1, 8]);
+}
+
+#[test]
+fn a_compiler_that_fails_or_hangs_costs_only_its_kernels() {
+    for (hook, cause) in [("echo 'no such register' >&2; exit 1", "no such register"), ("sleep 600", "did not finish")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("config.yaml", config(TWO_KERNELS, TWO_SIZES));
+        let outcome =
+            finish(sandbox.command(&TUNE).env("CC", compiler(&sandbox, hook)).env("TENSILE_COMPILE_TIMEOUT", "2"));
+        let outcome = outcome.exits(1).says(cause).says("every kernel of");
+        assert!(outcome.events("failure").iter().all(|failure| failure["reason"] == "compile_error"));
+        assert!(!sandbox.path("out/3_LibraryLogic").exists());
+    }
+}
+
+#[test]
+fn a_compiler_that_disappears_ends_the_run_with_the_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config(TWO_KERNELS, TWO_SIZES));
+    let vanishing = sandbox.script("vanishing-cc", "rm \"$0\"; echo vanishing 1.0");
+    finish(sandbox.command(&TUNE).env("CC", vanishing)).exits(1).says("cannot start the compiler").says("help:");
+}
+
+#[test]
+fn a_damaged_cache_entry_is_built_again_in_a_private_cache() {
+    use std::os::unix::fs::PermissionsExt;
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config(TWO_KERNELS, TWO_SIZES));
+    let run = || {
+        let outcome =
+            finish(sandbox.command(&TUNE).arg("--compile-only").env("TENSILE_CACHE_DIR", sandbox.path("cache")))
+                .exits(0);
+        std::fs::read(sandbox.path(outcome.events("compiled")[0]["file"].as_str().unwrap())).unwrap()
+    };
+    let sound = run();
+    for entry in sandbox.path("cache/objects").read_dir().unwrap() {
+        std::fs::write(entry.unwrap().path(), &sound[..sound.len() / 2]).unwrap();
+    }
+    assert_eq!(run(), sound);
+    assert_eq!(sandbox.path("cache/objects").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}

@@ -1,0 +1,117 @@
+//! What a run writes, and what the next run makes of it.
+
+use super::common::Sandbox;
+use super::*;
+
+#[test]
+fn the_quick_preset_runs_by_name_from_an_empty_folder() {
+    let sandbox = Sandbox::new();
+    let outcome = sandbox.run(&["tune", "sgemm_quick.yaml", "-o", "out", "--target", "cpu", "--json"]).exits(0);
+    let validated: Vec<_> = outcome.events("winner").into_iter().filter(|winner| winner["validated"] == true).collect();
+    assert_eq!(validated.len(), 6);
+    for path in ["out", "out/2_BenchmarkData", "out/3_LibraryLogic"] {
+        let listed = winners(&sandbox, path);
+        assert_eq!(listed.len(), 6, "{path}");
+        for winner in &validated {
+            assert!(
+                listed.iter().any(|other| other["size"] == winner["size"] && other["kernel"] == winner["kernel"]),
+                "{path}"
+            );
+        }
+    }
+    assert!(sandbox.path("out/4_LibraryClient/library/libtensile_gemm.so").is_file());
+}
+
+#[test]
+fn a_second_run_measures_only_what_is_new() {
+    let sandbox = Sandbox::new();
+    let run = |fork: &str, sizes: &str, flags: &[&str]| {
+        sandbox.write("config.yaml", config(fork, sizes));
+        totals(&sandbox.run(&[&TUNE, flags].concat()).exits(0))
+    };
+    assert_eq!(run(TWO_KERNELS, TWO_SIZES, &[]), [4, 0, 0]);
+    let first = sandbox.read("out/2_BenchmarkData/Cijk_Ailk_Bljk_SB_00.csv");
+    assert_eq!(run(TWO_KERNELS, TWO_SIZES, &[]), [0, 4, 0]);
+    assert_eq!(sandbox.read("out/2_BenchmarkData/Cijk_Ailk_Bljk_SB_00.csv"), first);
+    let three_sizes = format!("{TWO_SIZES}, {{Exact: [5, 6, 7, 8]}}");
+    assert_eq!(run(TWO_KERNELS, &three_sizes, &[]), [2, 4, 0]);
+    assert_eq!(run("{DepthU: [8, 16, 32]}", &three_sizes, &[]), [3, 6, 0]);
+    assert_eq!(run(TWO_KERNELS, TWO_SIZES, &["--fresh"]), [4, 0, 0]);
+    assert_eq!(run(TWO_KERNELS, TWO_SIZES, &["--set", "DataInitTypeBeta=0"]), [4, 0, 0]);
+}
+
+#[test]
+fn permutations_with_one_kernel_are_measured_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config("{DepthU: [8, 8, 16]}, {ScheduleIterAlg: [0, 1, 2]}", TWO_SIZES));
+    assert_eq!(totals(&sandbox.run(&TUNE).exits(0).says("ScheduleIterAlg")), [4, 0, 0]);
+}
+
+#[test]
+fn asserts_leave_minus_one_at_the_sizes_that_they_exclude() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "config.yaml",
+        config("{Groups: [[{DepthU: 8}, {DepthU: 16, AssertFree0ElementMultiple: 2}]]}", TWO_SIZES),
+    );
+    sandbox.run(&TUNE).exits(0);
+    let timed = |(_, speeds): (String, Vec<f64>)| speeds.iter().map(|&speed| speed != -1.0).collect::<Vec<_>>();
+    let table = columns(&sandbox.read("out/2_BenchmarkData/Cijk_Ailk_Bljk_SB_00.csv"));
+    assert_eq!(table.into_iter().map(timed).collect::<Vec<_>>(), [[true, true], [false, true]]);
+}
+
+#[test]
+fn another_config_adds_to_a_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config(TWO_KERNELS, TWO_SIZES));
+    sandbox.write("ünï code/more sizes.yaml", config(TWO_KERNELS, "{Exact: [5, 6, 7, 8]}"));
+    sandbox.run(&TUNE).exits(0);
+    sandbox.run(&["tune", "ünï code/more sizes.yaml", "-o", "out", "--target", "cpu"]).exits(0);
+    assert_eq!(winners(&sandbox, "out/2_BenchmarkData/Cijk_Ailk_Bljk_SB_00.csv").len(), 2);
+    assert_eq!(winners(&sandbox, "out/3_LibraryLogic").len(), 3);
+}
+
+#[test]
+fn a_size_that_does_not_fit_is_skipped_and_the_rest_is_written() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config(TWO_KERNELS, &format!("{{Exact: [2000000, 2000000, 1, 8]}}, {TWO_SIZES}")));
+    sandbox.run(&TUNE).exits(0).says("skipped for want of memory");
+    assert_eq!(winners(&sandbox, "out/3_LibraryLogic").len(), 2);
+}
+
+#[test]
+fn every_data_pattern_and_layout_leaves_validated_winners() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "config.yaml",
+        config("{DepthU: [8]}", "{Exact: [33, 17, 2, 9, 40, 40, 35, 12]}, {Exact: [4, 4, 1, 0]}"),
+    );
+    let codes = (0..=20)
+        .step_by(2)
+        .map(|code| format!("DataInitTypeA={code} DataInitTypeB={} DataInitTypeC={code}", (code + 1) % 21));
+    let layouts = [
+        "CEqualD=True",
+        "BufferOffsetA=3 BufferOffsetD=1 FlushCount=700",
+        "NumElementsToValidate=-1 DataInitTypeAlpha=0",
+    ];
+    for settings in codes.chain(layouts.map(String::from)) {
+        let flags: Vec<&str> = settings.split(' ').flat_map(|setting| ["--set", setting]).collect();
+        let outcome = sandbox.run(&[&TUNE[..], &flags].concat()).exits(0);
+        assert_eq!(
+            outcome.events("winner").iter().filter(|winner| winner["validated"] == true).count(),
+            2,
+            "{settings}"
+        );
+    }
+}
+
+#[test]
+fn compile_only_leaves_code_objects_and_no_times() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config(TWO_KERNELS, TWO_SIZES));
+    let outcome = sandbox.run(&[&TUNE[..], &["--compile-only"]].concat()).exits(0);
+    assert_eq!(totals(&outcome), [0, 0, 0]);
+    let file = outcome.events("compiled")[0]["file"].as_str().unwrap().to_owned();
+    assert!(std::fs::read(sandbox.path(&file)).unwrap().starts_with(b"\x7fELF"));
+    assert!(!sandbox.path("out/2_BenchmarkData").exists());
+}

@@ -79,7 +79,7 @@ template <auto locate> void transfer(Wave &wave, const Instruction &instruction)
 void load_scalar(Wave &wave, const Instruction &instruction) {
     auto &value = instruction.operands[0], &base = instruction.operands[1], &offset = instruction.operands[2];
     u64 address = wave.pair(base.index) + instruction.offsets[0];
-    address += offset.kind == Operand::SCALAR ? wave.scalar[offset.index] : offset.integer;
+    address += fetch_uniform(wave, offset);
     if (address % std::min(instruction.bytes, 4)) throw Fault("misaligned scalar load");
     const u8 *place = global_bytes(wave, address, instruction.bytes);
     if (instruction.bytes >= 4) memcpy(&wave.scalar[value.index], place, instruction.bytes);

@@ -21,12 +21,14 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     files.sort();
     files.push(Path::new(SOURCES).join("../../../assets/runtime/args.h"));
     let contents: Vec<u8> = files.iter().flat_map(|file| std::fs::read(file).unwrap()).collect();
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hip-{}", &blake3::hash(&contents).to_hex()[..12]));
+    let folder =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hip-{}", &blake3::hash(&contents).to_hex()[..12]));
     std::fs::create_dir_all(&folder).unwrap();
     let lock = std::fs::File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
     if !folder.join("done").exists() {
-        let made = Command::new("make").args(["-j2", "-f", &format!("{SOURCES}/Makefile")]).current_dir(&folder).output();
+        let made =
+            Command::new("make").args(["-j2", "-f", &format!("{SOURCES}/Makefile")]).current_dir(&folder).output();
         let made = made.expect("make is installed");
         assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
         std::fs::write(folder.join("done"), "").unwrap();

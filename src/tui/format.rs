@@ -1,0 +1,121 @@
+//! Numbers, sizes and paths as the screens write them.
+
+use std::path::Path;
+
+use crate::problem::{Operation, ProblemType};
+
+/// `1,536`, or `3.2e15` where the digits would not fit a column.
+pub fn count(number: impl TryInto<u128>) -> String {
+    let number = number.try_into().unwrap_or(0);
+    if number >= 1_000_000_000_000 {
+        return format!("{:.1e}", number as f64);
+    }
+    indicatif::HumanCount(number as u64).to_string()
+}
+
+/// `1 size`, `76 sizes`.
+pub fn counted(number: impl TryInto<u128>, noun: &str) -> String {
+    let number = count(number);
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// A measurement with at least three digits.
+pub fn measure(value: f64) -> String {
+    match value {
+        _ if !value.is_finite() || value <= 0.0 => "-".into(),
+        100.0.. => count(value.round() as u128),
+        10.0.. => format!("{value:.1}"),
+        _ => format!("{value:.2}"),
+    }
+}
+
+pub fn percent(fraction: f64) -> String {
+    format!("{:.0}%", fraction * 100.0)
+}
+
+/// How far ahead of the runner-up a winner is.
+pub fn lead(lead: Option<f64>) -> String {
+    match lead {
+        None => "-".into(),
+        Some(..0.0005) => "tie".into(),
+        Some(lead @ ..1.0) => format!("{:.1}%", lead * 100.0),
+        Some(lead) => format!("{:.1}×", lead + 1.0),
+    }
+}
+
+/// `0:41`, `1:02:03`, or a count of days.
+pub fn clock(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        seconds @ ..172_800 => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+        seconds => counted(seconds / 86_400, "day"),
+    }
+}
+
+pub fn bytes(bytes: u64) -> String {
+    match bytes {
+        ..1024 => format!("{bytes} B"),
+        _ => {
+            let power = (bytes.ilog(1024) as usize).min(4);
+            let unit = ["KiB", "MiB", "GiB", "TiB"][power - 1];
+            format!("{} {unit}", measure(bytes as f64 / 1024_f64.powi(power as i32)))
+        }
+    }
+}
+
+/// `[M, N, batch, K]` as `M×N×K`, followed by a batch count above 1. Other operations show every extent.
+pub fn size(shown: &[u64]) -> String {
+    match shown {
+        [m, n, 1, k] => format!("{m}×{n}×{k}"),
+        [m, n, batch, k] => format!("{m}×{n}×{k} b{batch}"),
+        _ => shown.iter().map(u64::to_string).collect::<Vec<_>>().join("×"),
+    }
+}
+
+/// `S NN` or `HHS TN` for a GEMM, and upstream's name for anything else.
+pub fn problem(problem: &ProblemType) -> String {
+    match problem.operation {
+        Operation::Gemm => format!("{} {}", types(problem), layout(problem)),
+        _ => problem.name(),
+    }
+}
+
+pub fn types(problem: &ProblemType) -> String {
+    let letters = [problem.input, problem.output, problem.compute].map(|element| element.letter());
+    if problem.input == problem.compute { letters[0].into() } else { letters.concat() }
+}
+
+pub fn layout(problem: &ProblemType) -> String {
+    let letter = |transposed, conjugate| match (transposed, conjugate) {
+        (false, _) => 'N',
+        (true, false) => 'T',
+        (true, true) => 'C',
+    };
+    [letter(problem.transpose_a(), problem.a.conjugate), letter(problem.transpose_b(), problem.b.conjugate)]
+        .iter()
+        .collect()
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// A path from the current folder, if it is inside it.
+pub fn path(path: &Path, current: &Path) -> String {
+    let inside = path.strip_prefix(current).ok().filter(|inside| !inside.as_os_str().is_empty());
+    inside.unwrap_or(path).display().to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extremes_stay_short() {
+        assert_eq!([count(1536), count(u128::MAX)], ["1,536", "3.4e38"]);
+        assert_eq!([measure(24_508.4), measure(7.126), measure(f64::NAN), measure(-1.0)], ["24,508", "7.13", "-", "-"]);
+        assert_eq!([clock(41.0), clock(3723.0), clock(1e6), clock(-1.0)], ["0:41", "1:02:03", "11 days", "0:00"]);
+        assert_eq!([lead(Some(0.0)), lead(Some(0.031)), lead(Some(1.5)), lead(None)], ["tie", "3.1%", "2.5×", "-"]);
+        assert_eq!([bytes(0), bytes(1 << 16), bytes(3 << 29)], ["0 B", "64.0 KiB", "1.50 GiB"]);
+    }
+}

@@ -1,0 +1,84 @@
+//! What a config amounts to on a target, as Configs, Edit and Run all show it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ratatui::text::{Line, Span};
+
+use crate::backend::Placement;
+use crate::config::Document;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::engine::{self, Forecast};
+use crate::kernel::{self, Census};
+use crate::solution::Rule;
+use crate::tui::widgets::text;
+use crate::tui::{format, theme};
+
+pub struct Assessment {
+    pub document: Arc<Document>,
+    /// One for each group.
+    pub censuses: Vec<Census>,
+    /// What the target adds to the document's own diagnostics.
+    pub findings: Vec<Diagnostic>,
+    pub forecast: Forecast,
+    pub has_device: bool,
+}
+
+impl Assessment {
+    /// Counting can take seconds.
+    pub fn new(document: Arc<Document>, placement: &Placement) -> Self {
+        let review = kernel::review(&document, &placement.target);
+        let forecast = engine::forecast(&document.config, &review.censuses, placement);
+        let has_device = placement.device.is_some();
+        Self { document, censuses: review.censuses, findings: review.diagnostics, forecast, has_device }
+    }
+
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> + Clone {
+        self.document.diagnostics.iter().chain(&self.findings)
+    }
+
+    /// Permutations, then the valid ones, then the distinct kernels.
+    pub fn funnel(&self) -> Vec<Line<'static>> {
+        let about = if self.censuses.iter().any(|census| census.estimated) { "≈" } else { "" };
+        let total = |part: fn(&Census) -> u128| format::count(self.censuses.iter().map(part).fold(0, u128::saturating_add));
+        vec![
+            text::fact("Permutations", total(|census| census.permutations)),
+            text::fact("→ valid", format!("{about}{}", total(|census| census.valid))),
+            text::fact("→ kernels", Span::styled(format!("{about}{}", total(|census| census.kernels)), theme::STRONG)),
+        ]
+    }
+
+    pub fn cost(&self) -> Vec<Line<'static>> {
+        let Forecast { seconds, device_bytes, sizes_too_large, .. } = self.forecast;
+        let mut lines = vec![text::fact("Time", format!("≈{}", format::clock(seconds)))];
+        if self.has_device {
+            lines.push(text::fact("Memory", format::bytes(device_bytes)));
+        }
+        if sizes_too_large > 0 {
+            lines.push(text::fact("Too large", Span::styled(format::counted(sizes_too_large, "size"), theme::WARNING)));
+        }
+        lines
+    }
+
+    /// The most common first.
+    pub fn rejections(&self) -> Vec<(&'static Rule, u128)> {
+        let mut totals = BTreeMap::<&'static Rule, u128>::new();
+        for (rule, count) in self.censuses.iter().flat_map(|census| &census.rejections) {
+            let total = totals.entry(rule).or_default();
+            *total = total.saturating_add(*count);
+        }
+        let mut totals: Vec<_> = totals.into_iter().collect();
+        totals.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        totals
+    }
+}
+
+/// Whether a config is sound, in a few words.
+pub fn verdict<'a>(diagnostics: impl Iterator<Item = &'a Diagnostic> + Clone) -> Span<'static> {
+    let count = |severity| diagnostics.clone().filter(|diagnostic| diagnostic.severity == severity).count();
+    match (count(Severity::Error), count(Severity::Warning)) {
+        (0, 0) => Span::styled("✓ sound", theme::GOOD),
+        (0, warnings) => Span::styled(format!("! sound, {}", format::counted(warnings, "warning")), theme::WARNING),
+        (errors, _) => Span::styled(format!("✗ {}", format::counted(errors, "error")), theme::BAD),
+    }
+}

@@ -1,0 +1,127 @@
+//! The things that Configs lists, and finding them on disk.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::config::{Document, Overrides, PRESETS};
+use crate::diagnostic::Diagnostic;
+use crate::results;
+use crate::tui::format;
+
+const RECENT_KEPT: usize = 8;
+
+pub struct Entry {
+    pub kind: Kind,
+    pub name: String,
+    pub path: PathBuf,
+    /// A preset's text.
+    pub text: Option<&'static str>,
+}
+
+/// In the order of the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Preset,
+    Recent,
+    Parent,
+    Config,
+    Log,
+    Results,
+    Folder,
+}
+
+/// A config to open or run.
+#[derive(Clone, PartialEq)]
+pub struct Source {
+    /// Where it is, or would be saved.
+    pub path: PathBuf,
+    /// Its text, if that does not come from the file.
+    pub text: Option<Arc<str>>,
+}
+
+impl Entry {
+    pub fn source(&self) -> Option<Source> {
+        matches!(self.kind, Kind::Preset | Kind::Recent | Kind::Config)
+            .then(|| Source { path: self.path.clone(), text: self.text.map(Arc::from) })
+    }
+}
+
+impl Source {
+    /// Neighbouring files are opened together, since a list of sizes belongs to the config before it.
+    pub fn read_all(sources: &[Self]) -> Vec<Document> {
+        let read = |run: &[Self]| match &run[0].text {
+            Some(text) => vec![Document::parse(&run[0].path, text.to_string(), &Overrides::default())],
+            None => {
+                let paths: Vec<_> = run.iter().map(|source| source.path.clone()).collect();
+                Document::open_all(&paths, &Overrides::default())
+            }
+        };
+        sources.chunk_by(|a, b| a.text.is_none() && b.text.is_none()).flat_map(read).collect()
+    }
+}
+
+pub fn presets(folder: &Path) -> impl Iterator<Item = Entry> {
+    PRESETS.iter().map(|&(name, text)| Entry {
+        kind: Kind::Preset,
+        name: name.into(),
+        path: folder.join(name),
+        text: Some(text),
+    })
+}
+
+/// A folder's entries, and why it could not be read. The folder that the UI started in has the presets and the
+/// recent files as well.
+pub fn list(folder: &Path, is_home: bool, recent_file: Option<&Path>) -> (Vec<Entry>, Option<Diagnostic>) {
+    let entry = |kind, name, path| Entry { kind, name, path, text: None };
+    let mut entries = Vec::new();
+    if is_home {
+        entries.extend(presets(folder));
+        let elsewhere = recent_file.into_iter().flat_map(recent).filter(|path| path.parent() != Some(folder));
+        entries.extend(elsewhere.map(|path| entry(Kind::Recent, format::file_name(&path), path)));
+    }
+    entries.extend(folder.parent().map(|parent| entry(Kind::Parent, "../".into(), parent.into())));
+    let files = results::files_in(folder);
+    for path in files.iter().flatten() {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let kind = match extension.to_str().filter(|_| path.is_file()) {
+            Some("yaml" | "yml") => kind_of(path),
+            Some("csv" | "log") if kind_of(path) == Kind::Results => Kind::Results,
+            Some("csv" | "log") => Kind::Log,
+            _ if path.is_dir() => kind_of(path),
+            _ => continue,
+        };
+        entries.push(entry(kind, format::file_name(path) + if path.is_dir() { "/" } else { "" }, path.clone()));
+    }
+    entries.sort_by_key(|entry| entry.kind);
+    (entries, files.err().map(|error| Diagnostic::from_error(&error)))
+}
+
+/// `Results`, `Folder`, or else `Config`.
+pub fn kind_of(path: &Path) -> Kind {
+    use results::Kind::{Logic, MasterLibrary, Solutions, Table};
+    let holds_results = |path: &Path| matches!(results::recognise(path), Logic | MasterLibrary | Solutions | Table);
+    if !path.is_dir() {
+        return if path.is_file() && holds_results(path) { Kind::Results } else { Kind::Config };
+    }
+    // Upstream names results after their problem type, which spares opening the other files.
+    let is_result = |file: &PathBuf| format::file_name(file).contains("Cij") && file.is_file() && holds_results(file);
+    let marked = ["2_BenchmarkData", "3_LibraryLogic"].iter().any(|name| path.ends_with(name) || path.join(name).is_dir());
+    let found = || results::files_in(path).is_ok_and(|files| files.iter().any(is_result));
+    if marked || path.join("tensile.db").is_file() || found() { Kind::Results } else { Kind::Folder }
+}
+
+pub fn recent_file() -> Option<PathBuf> {
+    Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("tensile/recent-configs"))
+}
+
+fn recent(file: &Path) -> Vec<PathBuf> {
+    crate::disk::read_text(file).unwrap_or_default().lines().map(PathBuf::from).filter(|path| path.is_file()).collect()
+}
+
+pub fn remember(file: &Path, path: PathBuf) {
+    let mut paths = recent(file);
+    paths.retain(|other| *other != path);
+    let lines = [&path].into_iter().chain(&paths).take(RECENT_KEPT).map(|path| format!("{}\n", path.display()));
+    // The list is a convenience, and a home folder that cannot be written is no reason to interrupt.
+    let _ = crate::disk::write(file, lines.collect::<String>());
+}

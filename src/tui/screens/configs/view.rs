@@ -1,0 +1,100 @@
+//! The list on the left, and a preview of the selection on the right.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::Preview;
+use super::entry::{Entry, Kind};
+use crate::tui::app::App;
+use crate::tui::screens::assessment::verdict;
+use crate::tui::widgets::{self, Canvas, Column, Table, text};
+use crate::tui::{format, theme};
+
+const GROUPS_SHOWN: usize = 6;
+
+pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
+    let state = &app.configs;
+    let [left, right] = widgets::columns(area, [Fill(2), Fill(if canvas.is_wide() { 3 } else { 2 })]);
+    let mut title = if state.folder == app.folder { "Configs".into() } else { format::path(&state.folder, &app.folder) };
+    if !state.queue.is_empty() {
+        title = format!("{} queued · {title}", state.queue.len());
+    }
+    let columns = [Column::text("", 10).growing(1), Column::number("", 7)];
+    Table::new(&title, &columns, &state.list).draw(canvas, left, |item| row(app, &state.entries[item]));
+
+    let Some(entry) = state.selected() else { return drop(canvas.panel(right, "Preview")) };
+    let inner = canvas.panel(right, &entry.name);
+    let preview = state.preview.as_ref().filter(|preview| preview.document.path == entry.path);
+    match (entry.kind, preview) {
+        (Kind::Parent | Kind::Folder, _) => canvas.placeholder(inner, "A folder. Enter opens it."),
+        (Kind::Results, _) => canvas.placeholder(inner, "Results of a run. Enter opens them."),
+        (Kind::Log, _) => canvas.placeholder(inner, "Enter makes a config from the calls or sizes in this file."),
+        (_, None) => canvas.placeholder(inner, "Reading…"),
+        (_, Some(preview)) => {
+            let summary = summary(app, entry, preview).into_iter().flat_map(|line| text::wrap(line, inner.width.into()));
+            let summary: Vec<_> = summary.collect();
+            let [top, _, rest] = widgets::rows(inner, [Length(summary.len() as u16), Length(1), Fill(1)]);
+            canvas.lines(top, summary);
+            if rest.height > 10 {
+                let source = canvas.panel(rest, "Text");
+                source.rows().zip(preview.document.text.lines()).for_each(|(row, line)| canvas.line(row, text::yaml(line)));
+            }
+        }
+    }
+}
+
+fn row<'a>(app: &App, entry: &'a Entry) -> Vec<Line<'a>> {
+    let is_entry = |source: &super::Source| source.path == entry.path && source.text.is_some() == entry.text.is_some();
+    let place = app.configs.queue.iter().position(is_entry);
+    let mark = Span::styled(place.map_or(String::new(), |place| format!("[{}] ", place + 1)), theme::GOOD);
+    let (tag, style) = match entry.kind {
+        Kind::Preset => ("preset", theme::PLAIN),
+        Kind::Recent => ("recent", theme::PLAIN),
+        Kind::Config => ("", theme::PLAIN),
+        Kind::Log => ("log", theme::PLAIN),
+        Kind::Results => ("results", theme::KERNEL),
+        Kind::Parent | Kind::Folder => ("", theme::ACCENT),
+    };
+    vec![vec![mark, Span::styled(&entry.name, style)].into(), text::muted(tag)]
+}
+
+fn summary(app: &App, entry: &Entry, Preview { document, assessment }: &Preview) -> Vec<Line<'static>> {
+    let mut lines = Vec::new();
+    let about = match entry.kind {
+        Kind::Preset => document.text.lines().next().and_then(|line| line.strip_prefix("# ")).map(String::from),
+        Kind::Recent => Some(format::path(&entry.path, &app.folder)),
+        _ => None,
+    };
+    lines.extend(about.into_iter().flat_map(|about| [Line::raw(about), Line::default()]));
+    let diagnostics = document.diagnostics.iter().chain(assessment.iter().flat_map(|assessment| &assessment.findings));
+    lines.push(verdict(diagnostics.clone()).into());
+    let first_error = diagnostics.clone().find(|diagnostic| diagnostic.severity == crate::diagnostic::Severity::Error);
+    lines.extend(first_error.into_iter().flat_map(text::diagnostic));
+
+    let groups = &document.config.groups;
+    if groups.is_empty() {
+        return lines;
+    }
+    lines.push(Line::default());
+    for group in groups.iter().take(GROUPS_SHOWN) {
+        let sizes = match &group.sizes[..] {
+            [size] => format::size(&group.problem.shown(size)),
+            sizes => format::counted(sizes.len(), "size"),
+        };
+        let problem = Span::styled(format!("{:<13} ", format::problem(&group.problem)), theme::KERNEL);
+        lines.push(vec![problem, sizes.into()].into());
+    }
+    if groups.len() > GROUPS_SHOWN {
+        lines.push(text::muted(format!("and {}", format::counted(groups.len() - GROUPS_SHOWN, "more group"))));
+    }
+    lines.push(Line::default());
+    match (assessment, &app.target.placement) {
+        (Some(assessment), Some(placement)) => {
+            lines.push(text::heading(format!("On {}", placement.target.name)));
+            lines.extend(assessment.funnel().into_iter().chain(assessment.cost()));
+        }
+        _ => lines.push(text::muted("Counting kernels…")),
+    }
+    lines
+}

@@ -1,0 +1,162 @@
+//! The form, what the selected field means, and the counts.
+//!
+//! ```text
+//! ╭ config.yaml ─────────────────────╮╭ On cpu ──────╮
+//! ╰──────────────────────────────────╯╰──────────────╯
+//! ╭ the field: help, valid values, its diagnostics ──╮
+//! ╰──────────────────────────────────────────────────╯
+//! ```
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::State;
+use super::controls::{Control, control};
+use super::form::{Form, Row, RowKind};
+use crate::config::edit::Shape;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::disk::yaml::flow;
+use crate::parameter::{self, Section, Status, as_int};
+use crate::tui::app::App;
+use crate::tui::screens::assessment::verdict;
+use crate::tui::widgets::{self, Canvas, Column, Table, text};
+use crate::tui::{format, theme};
+
+pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
+    let state = &app.edit;
+    let Some((form, buffer)) = state.form.as_deref().zip(state.buffer.as_ref()) else {
+        let inner = canvas.panel(area, "Edit");
+        return canvas.placeholder(inner, if state.busy { "Reading…" } else { "No config is open. Enter goes to Configs." });
+    };
+    let title = format::path(&buffer.path, &app.folder);
+    if form.blocks.is_empty() {
+        let faults = form.document.diagnostics.iter().flat_map(|fault| text::placed(fault, &form.document.text, 3));
+        let advice = text::muted("There is no form until the file reads as a config. Press e to mend it in your editor.");
+        return canvas.note(area, &title, [advice, Line::default()].into_iter().chain(faults));
+    }
+    let wide = canvas.is_wide();
+    let [top, field] = widgets::rows(area, [Fill(1), Length(if wide { 8 } else { 6 })]);
+    let [fields, side] = widgets::columns(top, [Fill(1), Length(if wide { 48 } else { 26 })]);
+    let columns = [
+        Column::text("", if wide { 34 } else { 27 }),
+        Column::text("", 10).growing(1),
+        Column::text("", 20).growing(1).only_if(wide),
+    ];
+    let selected = Table::new(&title, &columns, &state.list).draw(canvas, fields, |item| cells(app, form, item));
+    if let Some((draft, &place)) = state.draft.as_ref().zip(selected.get(1)) {
+        canvas.input(place, &draft.input);
+        canvas.buffer.set_style(place, theme::PLAIN.underlined());
+    }
+    draw_counts(app, canvas, side);
+    match state.list.current() {
+        Some(item) => canvas.note(field, &form.rows[item].key, explain(app, form, item)),
+        None => drop(canvas.panel(field, "Field")),
+    }
+}
+
+fn cells<'a>(app: &'a App, form: &'a Form, item: usize) -> Vec<Line<'a>> {
+    let row = &form.rows[item];
+    let changed = Span::styled(if row.changed { "*" } else { "" }, theme::WARNING);
+    if row.kind == RowKind::Heading {
+        return vec![vec![Span::styled(&row.key, theme::KEY), changed].into(), text::muted(&row.text)];
+    }
+    let fault = faults(&app.edit, form, item).into_iter().next();
+    let mark = fault.map_or("  ".into(), |fault| theme::severity(fault.severity));
+    let style = if row.kind == RowKind::Unset { theme::MUTED } else { theme::PLAIN };
+    let value = match control(form, row) {
+        Control::Switch => match as_int(&form.value(row)) {
+            Some(on) => if on == 0 { "[ ] off" } else { "[x] on" }.into(),
+            None => row.text.clone(),
+        },
+        Control::Choice(_) => format!("‹ {} ›", row.text),
+        Control::Join => "[x]".into(),
+        _ => row.text.clone(),
+    };
+    let note = match fault {
+        Some(fault) => Line::styled(&fault.message, mark.style),
+        None => text::muted(row.parameter.map_or("", |parameter| parameter.help)),
+    };
+    let value = Line::styled(value, if row.changed { theme::WARNING } else { style });
+    vec![vec![mark, Span::styled(&row.key, style), changed].into(), value, note]
+}
+
+/// A row's diagnostics, the worst first. Those of a value that is being typed are the ones that it would bring.
+fn faults<'a>(state: &'a State, form: &'a Form, item: usize) -> Vec<&'a Diagnostic> {
+    let span = form.span(&form.rows[item]).unwrap_or_default();
+    let is_own = |fault: &Diagnostic| fault.span.as_ref().is_some_and(|at| span.contains(&at.start));
+    let typed = state.draft.as_ref().filter(|_| state.list.current() == Some(item)).and_then(|draft| draft.outcome.as_ref());
+    let present = state.diagnostics(&form.document);
+    let mut faults: Vec<_> = match typed {
+        None => present.filter(|fault| is_own(fault)).collect(),
+        Some(Err(objection)) => vec![objection],
+        Some(Ok(document)) => {
+            let growth = document.text.len() as isize - form.document.text.len() as isize;
+            let typed_span = span.start..span.end.saturating_add_signed(growth);
+            let is_inside = |fault: &Diagnostic| span.end > 0 && fault.span.as_ref().is_some_and(|at| typed_span.contains(&at.start));
+            let is_new = |fault: &Diagnostic| fault.severity == Severity::Error && present.clone().all(|old| old.message != fault.message);
+            state.diagnostics(document).filter(|fault| is_inside(fault) || is_new(fault)).collect()
+        }
+    };
+    faults.sort_by_key(|fault| std::cmp::Reverse(fault.severity));
+    faults
+}
+
+fn explain(app: &App, form: &Form, item: usize) -> Vec<Line<'static>> {
+    let row = &form.rows[item];
+    let (serious, notices): (Vec<_>, Vec<_>) =
+        faults(&app.edit, form, item).into_iter().partition(|fault| fault.severity > Severity::Notice);
+    let mut lines: Vec<_> = serious.into_iter().flat_map(text::diagnostic).collect();
+    let section = || [Section::Group, Section::Top, Section::Step].into_iter().find_map(|at| parameter::find(at, &row.key));
+    match (row.parameter, row.kind) {
+        (_, RowKind::Heading) => lines.extend(section().map(|section| Line::raw(section.help))),
+        (Some(parameter), _) => {
+            lines.push(Line::raw(parameter.help));
+            if !matches!(form.blocks[row.block].shape, Shape::Sizes | Shape::Names) {
+                let many = if form.blocks[row.block].shape == Shape::Lists { "A list, each " } else { "Takes " };
+                let default = if parameter.default.is_null() { "none".into() } else { flow(&parameter.default) };
+                lines.push(text::muted(format!("{many}{}; default {default}", parameter.expected())));
+            }
+            lines.extend(effect(app, form, row));
+        }
+        (None, _) => {}
+    }
+    lines.extend(notices.into_iter().flat_map(text::diagnostic));
+    lines
+}
+
+fn effect(app: &App, form: &Form, row: &Row) -> Option<Line<'static>> {
+    let parameter = row.parameter?;
+    if parameter.status == Status::Ignored {
+        return Some(text::muted("Upstream has it, and here it has no effect."));
+    }
+    let group = form.group(&form.blocks[row.block]).filter(|_| parameter.section == Section::Solution)?;
+    let target = &app.target.placement.as_ref()?.target;
+    let effect = crate::kernel::effect(parameter.name, &group.problem, target).unwrap_or("no effect");
+    Some(vec![Span::styled(format!("On {}: ", target.name), theme::ACCENT), effect.into()].into())
+}
+
+fn draw_counts(app: &App, canvas: &mut Canvas, area: Rect) {
+    let (state, wide) = (&app.edit, canvas.is_wide());
+    let target = app.target.placement.as_ref().map_or("", |placement| &placement.target.name);
+    let Some((assessment, document)) = state.assessment.as_ref().zip(state.prospect()) else {
+        return canvas.note(area, "Counts", [text::muted("Counting…")]);
+    };
+    let counting = if assessment.document.text == document.text { "" } else { ", counting…" };
+    let inner = canvas.panel(area, &format!("On {target}{counting}"));
+    let sizes: usize = assessment.document.config.groups.iter().map(|group| group.sizes.len()).sum();
+    let mut lines = vec![verdict(state.diagnostics(document)).into(), Line::default()];
+    lines.extend(assessment.funnel());
+    lines.push(text::fact("Sizes", format::count(sizes)));
+    lines.extend(assessment.cost());
+    let rejections = assessment.rejections();
+    if !rejections.is_empty() {
+        lines.extend([Line::default(), text::heading("Rejected")]);
+    }
+    for (rule, count) in rejections {
+        let count = Span::styled(format!("{} ", format::count(count)), theme::WARNING);
+        lines.push(text::fit(vec![count, rule.name.into()].into(), inner.width.into()));
+        lines.extend(wide.then(|| Line::from(vec!["  ".into(), Span::styled(rule.cause, theme::MUTED)])));
+    }
+    canvas.lines(inner, lines);
+}

@@ -1,0 +1,167 @@
+//! The views that are pictures: Speed, Parameters, Coverage and the heat map.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+use ratatui::symbols::Marker;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::GraphType;
+
+use super::study::{Entry, Study};
+use super::{State, select_column, tables, turn_to};
+use crate::solution::short_name;
+use crate::tui::app::App;
+use crate::tui::widgets::{self, Canvas, Column, Hit, Plot, Table, text};
+use crate::tui::{format, theme};
+
+/// The types of the generated library's `tensile_type`.
+const TYPES: [&str; 10] = ["S", "D", "C", "Z", "H", "HHS", "HSS", "BBS", "BSS", "I8II"];
+const LAYOUTS: [&str; 4] = ["NN", "NT", "TN", "TT"];
+
+/// Each winner's speed against the work in its size.
+pub fn speed(state: &State, study: &Study, canvas: &mut Canvas, area: Rect) {
+    let [chart, table] = widgets::rows(area, [Fill(2), Fill(1)]);
+    tables::winners_table(state, study, canvas, table);
+    let inner = canvas.panel(chart, "GFLOP/s against the side of a cube with as much work");
+    let point = |entry: &Entry| ((entry.operations / 2.0).max(1.0).cbrt().ln(), entry.record.gflops);
+    let points: Vec<_> = state.winners.shown.iter().map(|&item| point(&study.entries[item])).collect();
+    let Some((_, selected)) = state.selected() else { return };
+    let (least, most) = points.iter().fold((f64::MAX, 0.0_f64), |(least, most), point| (least.min(point.0), most.max(point.0)));
+    let marker = if points.len() > 300 { Marker::Braille } else { Marker::Dot };
+    let selected = [point(selected)];
+    let series = vec![
+        (&points[..], GraphType::Scatter, marker, theme::ACCENT),
+        (&selected[..], GraphType::Scatter, Marker::Block, theme::WARNING),
+    ];
+    Plot { series, across: [least - 0.05, most + 0.05], label: |side| format::count(side.exp().round() as u128) }
+        .draw(canvas, inner);
+}
+
+pub fn parameters(state: &State, study: &Study, canvas: &mut Canvas, area: Rect) {
+    let influences = &study.tables[state.table].influences;
+    let [list, values] = match canvas.is_wide() {
+        true => widgets::columns(area, [Fill(1), Fill(1)]),
+        false => widgets::rows(area, [Fill(1), Fill(1)]),
+    };
+    let columns = [Column::text("Parameter", 24), Column::number("At stake", 8), Column::text("", 16), Column::text("Best value", 8).growing(1)];
+    let most = influences.first().map_or(0.0, |influence| influence.stake());
+    let title = format!("What matters in {}", study.results.tables[state.table].name);
+    Table::new(&title, &columns, &state.detail).when_empty("No parameter varies in this table.").draw(canvas, list, |item| {
+        let influence = &influences[item];
+        vec![
+            influence.parameter.as_str().into(),
+            format!("{:.1}%", influence.stake() * 100.0).into(),
+            widgets::bar(influence.stake() / most, 16, theme::WARNING),
+            Line::styled(influence.levels.first().map_or("", |level| &level.value), theme::KERNEL),
+        ]
+    });
+    let Some(influence) = state.detail.pick(influences) else { return };
+    let inner = canvas.panel(values, &format!("Speed kept if {} is fixed", influence.parameter));
+    for (row, level) in inner.rows().zip(&influence.levels) {
+        let [value, meter, figures] = widgets::columns(row, [Length(24), Fill(1), Length(20)]);
+        canvas.line(value, Line::styled(&level.value, theme::KERNEL));
+        canvas.line(meter, widgets::bar(level.kept, meter.width, theme::GOOD));
+        let wins = Span::styled(format!("  {}", format::counted(level.wins, "win")), theme::MUTED);
+        canvas.line(figures, vec![format!("{:>6.1}%", level.kept * 100.0).into(), wins]);
+    }
+}
+
+/// The usual types, and any others that the results have.
+pub fn coverage_types(study: &Study) -> Vec<String> {
+    let mut types = TYPES.map(String::from).to_vec();
+    for named in &study.results.tables {
+        let name = format::types(&named.table.problem);
+        if !types.contains(&name) {
+            types.push(name);
+        }
+    }
+    types
+}
+
+/// How many sizes are tuned for each type and layout. A conjugate transpose counts as a transpose.
+pub fn coverage(state: &State, study: &Study, canvas: &mut Canvas, area: Rect) {
+    let types = coverage_types(study);
+    let cell_of = |named: &crate::results::NamedTable| {
+        let problem = &named.table.problem;
+        let row = types.iter().position(|name| *name == format::types(problem)).unwrap_or(0);
+        (row, usize::from(problem.transpose_a()) * 2 + usize::from(problem.transpose_b()))
+    };
+    let table_cells: Vec<_> = study.results.tables.iter().map(cell_of).collect();
+    let mut cells = vec![[(0_usize, 0.0_f64); 4]; types.len()];
+    for entry in &study.entries {
+        let (row, column) = table_cells[entry.winner.table];
+        let (sizes, best) = &mut cells[row][column];
+        (*sizes, *best) = (*sizes + 1, best.max(entry.record.gflops));
+    }
+    let mut columns = vec![Column::text("Type", 6)];
+    columns.extend(LAYOUTS.map(|layout| Column::text(layout, 8).growing(1)));
+    let tuned = cells.iter().flatten().filter(|cell| cell.0 > 0).count();
+    let (title, wide) = (format!("{tuned} of {} types and layouts are tuned", types.len() * 4), canvas.is_wide());
+    Table::new(&title, &columns, &state.detail).draw(canvas, area, |item| {
+        let cell = |&(sizes, best): &(usize, f64)| {
+            let best = if wide { format!(", up to {} GFLOP/s", format::measure(best)) } else { String::new() };
+            let tuned = Span::styled(format!("■ {}", format::counted(sizes, "size")), theme::GOOD);
+            if sizes > 0 { vec![tuned, Span::styled(best, theme::MUTED)].into() } else { text::muted("·") }
+        };
+        [text::heading(&types[item])].into_iter().chain(cells[item].iter().map(cell)).collect()
+    });
+}
+
+/// Goes to the winners of the type that is selected in Coverage.
+pub fn show_type(app: &mut App) {
+    let types = app.results.study.as_deref().map(coverage_types).unwrap_or_default();
+    if let Some(name) = app.results.detail.pick(&types) {
+        app.results.winners.filter = format!("type={name}:").into();
+        turn_to(app, 0);
+        app.filter_changed();
+    }
+}
+
+/// Sizes down and kernels across, the best on average first. Each cell is a share of its size's best speed.
+pub fn heat_map(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
+    const LABEL: u16 = 20;
+    let state = &app.results;
+    let (table, figures) = (study.table(state.table), &study.tables[state.table]);
+    let [map, readout] = widgets::rows(area, [Fill(1), Length(2)]);
+    let room = usize::from(map.width.saturating_sub(LABEL + 6)).max(1);
+    let width = (room / figures.order.len().max(1)).clamp(1, 6);
+    let page = room / width;
+    let first = state.column / page * page;
+    let kernels = &figures.order[first.min(figures.order.len())..(first + page).min(figures.order.len())];
+    let shade = |share: f64, width: usize| match theme::HEAT.iter().rfind(|heat| share > 0.0 && share >= heat.0) {
+        Some(heat) => Span::styled(if app.monochrome { heat.2 } else { "█" }.repeat(width), theme::ink(heat.1)),
+        None => Span::raw(" ".repeat(width)),
+    };
+    let cells = |row: usize| -> Line {
+        kernels.iter().map(|&solution| shade((table.rows[row].gflops[solution] / figures.best[row]).into(), width)).collect()
+    };
+    let name = &study.results.tables[state.table].name;
+    let title = format!("{name}: kernels {}–{} of {}", first + 1, first + kernels.len(), figures.order.len());
+    let columns = [Column::text("M×N×K", LABEL), Column::text("← best on average", 1).growing(1)];
+    let size = |row: usize| format::size(&table.problem.shown(&table.rows[row].size));
+    let selected = Table::new(&title, &columns, &state.detail).draw(canvas, map, |row| vec![size(row).into(), cells(row)]);
+
+    let (Some(&strip), Some(row), Some(placing)) = (selected.get(1), state.detail.current(), state.selected_kernel()) else {
+        return;
+    };
+    // The selection's colours would hide this row's own.
+    canvas.widget(strip, ratatui::widgets::Clear);
+    canvas.line(strip, cells(row));
+    for column in 0..kernels.len() {
+        let cell = Rect { x: strip.x + (column * width) as u16, width: width as u16, ..strip };
+        canvas.layout.hits.push((cell, Hit::Call(select_column, first + column)));
+        if first + column == state.column {
+            canvas.line(cell, Span::styled(format!("{:^width$}", "◆"), theme::SELECTED));
+        }
+    }
+    let speed = match f64::from(placing.gflops) {
+        gflops if gflops > 0.0 => {
+            format!(" {} GFLOP/s, {} ", format::measure(gflops), format::percent(gflops / f64::from(figures.best[row])))
+        }
+        _ => " no valid time ".into(),
+    };
+    let [upper, lower] = widgets::rows(readout, [Length(1); 2]);
+    canvas.line(upper, vec![Span::styled(speed, theme::STRONG), Span::styled(short_name(&study.solution(placing).name), theme::KERNEL)]);
+    let key = |heat: &(f64, u8, &str)| [shade(heat.0 + 0.001, 2), Span::styled(format!("{} ", format::percent(heat.0)), theme::MUTED)];
+    let legend = [Span::styled(" Of the size's best, from ", theme::MUTED)].into_iter().chain(theme::HEAT.iter().flat_map(key));
+    canvas.line(lower, legend.collect::<Line>());
+}

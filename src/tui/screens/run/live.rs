@@ -1,0 +1,151 @@
+//! What is known of a run, gathered from its events.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use ratatui::text::{Line, Span};
+
+use crate::diagnostic::Diagnostic;
+use crate::engine::{Event, Failure, Job, Progress, Stage, Summary, Winner};
+use crate::problem::ProblemType;
+use crate::solution::{Resources, short_name};
+use crate::tui::list::{List, searchable};
+use crate::tui::screens::{problems, sensors};
+use crate::tui::widgets::text;
+use crate::tui::{format, theme};
+
+const LOG_KEPT: usize = 1000;
+
+#[derive(Default)]
+pub struct Live {
+    pub output: PathBuf,
+    pub compile_only: bool,
+    /// The device, or the architecture when only compiling.
+    pub place: String,
+    pub pinned: bool,
+    pub groups: usize,
+    pub stage: Option<Stage>,
+    pub progress: Progress,
+    pub paused: bool,
+    pub stopping: bool,
+    pub summary: Option<Summary>,
+    /// In order of group and position.
+    pub winners: Vec<Winner>,
+    pub compiled: Vec<Compiled>,
+    /// Of the winners, or of the compiled kernels when only compiling.
+    pub list: List,
+    /// The time and the speed of each new record.
+    pub records: Vec<(f64, f64)>,
+    pub sensors: sensors::History,
+    pub gain: Option<String>,
+    pub log: VecDeque<Line<'static>>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub failures: Vec<Failure>,
+    problems: Vec<(String, String)>,
+}
+
+pub struct Compiled {
+    pub kernel: String,
+    pub resources: Option<Resources>,
+    pub file: Option<PathBuf>,
+}
+
+impl Live {
+    pub fn new(job: &Job) -> Self {
+        let names = |problem: &ProblemType| (problem.name(), format::problem(problem));
+        let groups = job.documents.iter().flat_map(|document| &document.config.groups);
+        let mut problems: Vec<_> = groups.map(|group| names(&group.problem)).collect();
+        problems.dedup();
+        let (output, place) = (job.output.clone(), job.placement.target.name.clone());
+        Self { output, place, compile_only: job.compile_only, problems, ..Self::default() }
+    }
+
+    /// Paths are logged from `folder`.
+    pub fn apply(&mut self, event: Event, folder: &Path) {
+        match event {
+            Event::Started { target, device, groups, pinned, .. } => {
+                self.compile_only = device.is_none();
+                (self.place, self.groups, self.pinned) = (device.unwrap_or(target), groups, pinned);
+            }
+            Event::Diagnostic(diagnostic) => {
+                text::diagnostic(&diagnostic).into_iter().for_each(|line| self.note(line));
+                self.diagnostics.push(diagnostic);
+            }
+            Event::Stage(stage) => {
+                let (kernels, sizes) = (format::counted(stage.kernels, "kernel"), format::counted(stage.sizes, "size"));
+                let work = if stage.kernels > 0 { format!(": {kernels}, {sizes}") } else { String::new() };
+                self.note(format!("{} {}{work}", stage.name, self.problem(&stage.problem)).into());
+                self.stage = Some(stage);
+            }
+            Event::Progress(progress) => self.progress = progress,
+            Event::Compiled { kernel, resources, file } => {
+                self.compiled.push(Compiled { kernel, resources, file });
+                self.rows_changed();
+            }
+            Event::Failure(failure) => {
+                let what = format!("{} {}", short_name(&failure.kernel), problems::reason(failure.reason));
+                self.note(vec![Span::styled("✗ ", theme::BAD), what.into()].into());
+                self.failures.push(failure);
+            }
+            Event::Winner(winner) => self.crown(winner),
+            Event::Sensors(reading) => self.sensors.record(reading),
+            Event::Paused => self.paused = true,
+            Event::Resumed => self.paused = false,
+            Event::Gain { vendor, ours_microseconds, vendor_microseconds } => {
+                let gain = format!("{:.2}× the speed of {vendor}", vendor_microseconds / ours_microseconds);
+                self.note(format!("This workload runs at {gain}").into());
+                self.gain = Some(gain);
+            }
+            Event::Wrote { path } => self.note(format!("Wrote {}", format::path(&path, folder)).into()),
+            Event::Finished(summary) => self.summary = Some(summary),
+        }
+    }
+
+    /// The short form of a problem type's name.
+    pub fn problem<'a>(&'a self, name: &'a str) -> &'a str {
+        self.problems.iter().find(|names| names.0 == name).map_or(name, |names| &names.1)
+    }
+
+    pub fn has_several_problems(&self) -> bool {
+        self.problems.len() > 1
+    }
+
+    pub fn refilter(&mut self) {
+        let describe = |winner: &Winner| format!("{} {} {}", self.problem(&winner.problem), format::size(&winner.size), winner.kernel);
+        let texts: Vec<_> = match self.compile_only {
+            true => self.compiled.iter().map(|compiled| searchable(&compiled.kernel)).collect(),
+            false => self.winners.iter().map(|winner| searchable(&describe(winner))).collect(),
+        };
+        self.list.show_word_matches(texts.iter());
+    }
+
+    fn rows_changed(&mut self) {
+        let rows = if self.compile_only { self.compiled.len() } else { self.winners.len() };
+        if self.list.is_filtered() {
+            self.refilter();
+        } else {
+            self.list.shown.extend(self.list.shown.len()..rows);
+        }
+    }
+
+    fn crown(&mut self, winner: Winner) {
+        if self.records.last().is_none_or(|record| winner.gflops > record.1) {
+            self.records.push((self.progress.seconds, winner.gflops));
+        }
+        match self.winners.binary_search_by_key(&(winner.group, winner.position), |old| (old.group, old.position)) {
+            Ok(place) => self.winners[place] = winner,
+            Err(place) => {
+                self.winners.insert(place, winner);
+                self.rows_changed();
+            }
+        }
+    }
+
+    fn note(&mut self, mut line: Line<'static>) {
+        line.spans.insert(0, Span::styled(format!("{} ", format::clock(self.progress.seconds)), theme::MUTED));
+        if self.log.len() == LOG_KEPT {
+            self.log.pop_front();
+        }
+        self.log.push_back(line);
+    }
+}

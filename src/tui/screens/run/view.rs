@@ -1,0 +1,213 @@
+//! A run as it happens.
+//!
+//! ```text
+//!  stage   bar   percent   time left
+//!  counts, and the kernel in hand
+//! ╭ Winners ──────────────────────────╮╭ Device ───────╮
+//! ╰───────────────────────────────────╯╰───────────────╯
+//! ╭ Log ──────────────────────────────╮╭ Best speed ───╮
+//! ╰───────────────────────────────────╯╰───────────────╯
+//! ```
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Margin, Rect};
+use ratatui::symbols::Marker;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::GraphType;
+
+use super::live::Live;
+use crate::engine::{Counts, Progress, Winner};
+use crate::solution::short_name;
+use crate::tui::app::App;
+use crate::tui::screens::results::describe_resources;
+use crate::tui::screens::sensors;
+use crate::tui::widgets::{self, Canvas, Column, Plot, Table, text};
+use crate::tui::{format, theme};
+
+pub fn draw(app: &App, live: &Live, canvas: &mut Canvas, area: Rect) {
+    let [header, body] = widgets::rows(area, [Length(3), Fill(1)]);
+    draw_header(app, live, canvas, header.inner(Margin::new(1, 0)));
+    if live.compile_only {
+        let [table, log] = widgets::rows(body, [Fill(3), Fill(1)]);
+        draw_resources(live, canvas, table);
+        return draw_log(live, canvas, log);
+    }
+    let (winners, device, chart, log);
+    if canvas.is_wide() {
+        let [left, right] = widgets::columns(body, [Fill(2), Fill(1)]);
+        [winners, log] = widgets::rows(left, [Fill(3), Fill(1)]);
+        let [sensors, speed, selected] = widgets::rows(right, [Length(sensors::HEIGHT), Fill(1), Fill(1)]);
+        (device, chart) = (sensors, speed);
+        canvas.note(selected, "Selected", details(app, live));
+    } else {
+        let lower;
+        [winners, lower, log] = widgets::rows(body, [Fill(1), Length(sensors::HEIGHT), Length(3)]);
+        [chart, device] = widgets::columns(lower, [Fill(1), Fill(1)]);
+    }
+    draw_winners(live, canvas, winners);
+    live.sensors.draw(canvas, device, &live.place, live.pinned);
+    draw_chart(live, canvas, chart);
+    draw_log(live, canvas, log);
+}
+
+fn draw_header(app: &App, live: &Live, canvas: &mut Canvas, area: Rect) {
+    let [first, second, third] = widgets::rows(area, [Length(1); 3]);
+    let Progress { fraction, done, total, seconds, seconds_left, kernel, size, counts } = &live.progress;
+    canvas.line(second, tally(counts, live.compile_only));
+    if let Some(summary) = &live.summary {
+        let (word, style) = match (summary.stopped, summary.ok) {
+            (true, _) => ("■ Stopped after", theme::WARNING),
+            (false, true) => ("✓ Finished in", theme::GOOD),
+            (false, false) => ("✗ Ended with errors (see Problems) after", theme::BAD),
+        };
+        let outcome = match live.compile_only {
+            true => format!("{} for {}, none timed", format::counted(counts.compiled, "code object"), live.place),
+            false => format::counted(live.winners.len(), "winner"),
+        };
+        let gain = live.gain.as_ref().map_or(String::new(), |gain| format!(" · {gain}"));
+        let ending = Span::styled(format!("{word} {}", format::clock(summary.seconds)), style.patch(theme::STRONG));
+        canvas.line(first, vec![ending, format!(" · {outcome}{gain}").into()]);
+        let output = format::path(&live.output, &app.folder);
+        return canvas.line(third, vec![Span::styled("output ", theme::MUTED), output.into()]);
+    }
+    let (mark, style) = match (live.stopping, live.paused) {
+        (true, _) => ("■ Stopping", theme::WARNING),
+        (false, true) => ("‖ Paused", theme::WARNING),
+        (false, false) => (["◐", "◓", "◑", "◒"][app.run.ticks % 4], theme::GOOD),
+    };
+    let stage = live.stage.as_ref().map_or("Starting".into(), |stage| {
+        format!("{} {}/{}", stage.name, (stage.group + 1).min(live.groups), live.groups)
+    });
+    let left = Line::from(vec![Span::styled(mark, style), Span::styled(format!(" {stage} "), theme::STRONG)]);
+    let time = match seconds_left {
+        Some(left) => format!("{} left", format::clock(*left)),
+        None => format::clock(*seconds),
+    };
+    let right = format!(" {:>4}  {}/{}  {time}", format::percent(*fraction), format::count(*done), format::count(*total));
+    let [name, meter, figures] = widgets::columns(first, [Length(left.width() as u16), Fill(1), Length(right.len() as u16)]);
+    canvas.line(name, left);
+    canvas.line(meter, widgets::bar(*fraction, meter.width, style));
+    canvas.line(figures, right);
+    let config = live.stage.as_ref().map(|stage| format!("{} · {}", format::file_name(&stage.config), live.problem(&stage.problem)));
+    let place = Span::styled(format!("{} · {} ", config.unwrap_or_default(), format::size(size)), theme::MUTED);
+    if live.stage.is_some() {
+        canvas.line(third, vec![place, Span::styled(short_name(kernel), theme::KERNEL)]);
+    }
+}
+
+fn tally(counts: &Counts, compile_only: bool) -> Line<'static> {
+    let Counts { measured, reused, compiled, rejected, failed, wrong, crashed } = *counts;
+    let unbuilt = failed.saturating_sub(wrong + crashed);
+    let parts = [
+        (measured, "measured", theme::STRONG, !compile_only),
+        (reused, "reused", theme::STRONG, reused > 0),
+        (compiled, "compiled", theme::STRONG, true),
+        (rejected, "rejected", theme::STRONG, true),
+        (wrong, "wrong", theme::BAD, !compile_only),
+        (crashed, "crashed", theme::BAD, !compile_only),
+        (unbuilt, "unusable", theme::BAD, unbuilt > 0),
+    ];
+    let spans = |(count, label, style, _): (u64, &str, _, bool)| {
+        let count = Span::styled(format::count(count), if count > 0 { style } else { theme::MUTED });
+        [count, Span::styled(format!(" {label}  "), theme::MUTED)]
+    };
+    parts.into_iter().filter(|part| part.3).flat_map(spans).collect()
+}
+
+fn draw_winners(live: &Live, canvas: &mut Canvas, area: Rect) {
+    let columns = [
+        Column::text("Type", 6).only_if(live.has_several_problems()),
+        Column::text("M×N×K", if canvas.is_wide() { 22 } else { 17 }),
+        Column::text("Kernel", 12).growing(1),
+        Column::number("µs", 7),
+        Column::number("GFLOP/s", 7),
+        Column::number("Peak", 4).optional(),
+        Column::number("Lead", 5).optional(),
+        Column::text("", 1).optional(),
+    ];
+    let empty = if live.summary.is_some() { "No size has a winner." } else { "Winners appear here as kernels are timed." };
+    Table::new("Winners", &columns, &live.list).when_empty(empty).draw(canvas, area, |item| {
+        let winner = &live.winners[item];
+        vec![
+            text::muted(live.problem(&winner.problem)),
+            format::size(&winner.size).into(),
+            Line::styled(short_name(&winner.kernel), theme::KERNEL),
+            format::measure(winner.microseconds).into(),
+            Line::styled(format::measure(winner.gflops), theme::STRONG),
+            winner.share_of_peak.map_or("-".into(), format::percent).into(),
+            text::muted(format::lead(winner.lead)),
+            Line::styled(if winner.validated { "✓" } else { "" }, theme::GOOD),
+        ]
+    });
+}
+
+fn draw_resources(live: &Live, canvas: &mut Canvas, area: Rect) {
+    let columns = [
+        Column::text("Kernel", 14).growing(1),
+        Column::number("VGPRs", 5),
+        Column::number("SGPRs", 5),
+        Column::number("LDS", 8),
+        Column::number("Spills", 7),
+        Column::number("Waves", 5),
+    ];
+    let title = format!("Compiled for {}", live.place);
+    let empty = if live.summary.is_some() { "No resources were reported." } else { "Kernels appear here as they are compiled." };
+    Table::new(&title, &columns, &live.list).when_empty(empty).draw(canvas, area, |item| {
+        let compiled = &live.compiled[item];
+        let name = if live.has_several_problems() { &compiled.kernel } else { short_name(&compiled.kernel) };
+        let figures = compiled.resources.into_iter().flat_map(|used| {
+            let spills = if used.spill_bytes > 0 { theme::BAD } else { theme::MUTED };
+            [
+                used.vector_registers.to_string().into(),
+                used.scalar_registers.to_string().into(),
+                format::bytes(used.lds_bytes.into()).into(),
+                Line::styled(format::bytes(used.spill_bytes.into()), spills),
+                used.occupancy.to_string().into(),
+            ]
+        });
+        [Line::styled(name, theme::KERNEL)].into_iter().chain(figures).collect()
+    });
+}
+
+fn draw_chart(live: &Live, canvas: &mut Canvas, area: Rect) {
+    let Some(best) = live.records.last() else { return drop(canvas.panel(area, "Best speed")) };
+    let inner = canvas.panel(area, &format!("Best speed: {} GFLOP/s", format::measure(best.1)));
+    let now = live.summary.as_ref().map_or(live.progress.seconds, |summary| summary.seconds).max(best.0).max(0.1);
+    // A braille cell is two dots wide, and a bar on each fills the area under the curve.
+    let steps = inner.width * 2;
+    let best_by = |time: f64| live.records.iter().rfind(|record| record.0 <= time).map(|record| (time, record.1));
+    let points: Vec<_> = (0..=steps).filter_map(|step| best_by(now * f64::from(step) / f64::from(steps.max(1)))).collect();
+    let series = vec![(&points[..], GraphType::Bar, Marker::Braille, theme::GOOD)];
+    Plot { series, across: [0.0, now], label: format::clock }.draw(canvas, inner);
+}
+
+fn draw_log(live: &Live, canvas: &mut Canvas, area: Rect) {
+    let inner = canvas.panel(area, "Log");
+    let newest = live.log.iter().skip(live.log.len().saturating_sub(inner.height.into()));
+    inner.rows().zip(newest).for_each(|(row, line)| canvas.line(row, line.clone()));
+}
+
+/// All that is known of the selected row.
+pub fn details(app: &App, live: &Live) -> Vec<Line<'static>> {
+    let named = |kernel: &str| text::fact("Kernel", Span::styled(kernel.to_owned(), theme::KERNEL));
+    if live.compile_only {
+        let Some(compiled) = live.list.pick(&live.compiled) else { return Vec::new() };
+        let file = compiled.file.iter().map(|file| text::fact("Code object", format::path(file, &app.folder)));
+        return [named(&compiled.kernel)].into_iter().chain(describe_resources(compiled.resources)).chain(file).collect();
+    }
+    let Some(Winner { problem, size, kernel, microseconds, gflops, share_of_peak, lead, validated, .. }) =
+        live.list.pick(&live.winners)
+    else {
+        return Vec::new();
+    };
+    let peak = share_of_peak.map_or(String::new(), |share| format!(", {} of peak", format::percent(share)));
+    let facts = [
+        text::fact("Size", format!("{} {}", live.problem(problem), format::size(size))),
+        named(kernel),
+        text::fact("Time", format!("{} µs", format::measure(*microseconds))),
+        text::fact("Speed", format!("{} GFLOP/s{peak}", format::measure(*gflops))),
+        text::fact("Lead", format::lead(*lead)),
+        text::fact("Checked", if *validated { "at this size" } else { "at other sizes so far" }),
+    ];
+    facts.into_iter().chain(describe_resources(app.run.resources(kernel))).collect()
+}

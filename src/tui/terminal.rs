@@ -1,0 +1,112 @@
+//! Taking over the terminal, reading it, and giving it back on every way out.
+
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::mem::ManuallyDrop;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use crossbeam_channel::{Receiver, Sender};
+use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event};
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute, style::Print};
+use ratatui::backend::CrosstermBackend;
+
+use super::app::App;
+use super::widgets::Layout;
+use crate::diagnostic::{Diagnostic, printable};
+
+/// Clicks and the wheel. Crossterm's own command also asks for every movement, which would wake the UI for nothing.
+const REPORT_CLICKS: &str = "\x1b[?1000h\x1b[?1006h";
+
+/// The terminal in raw mode on its alternate screen, until this is dropped or the UI thread panics.
+pub struct Terminal {
+    /// Ratatui's own drop panics if the terminal has gone, and `restore` does its work.
+    screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    pub events: Receiver<Event>,
+    /// The reader takes one event for each permit, so that it leaves the keyboard alone while an editor has it.
+    permits: Sender<()>,
+    listening: bool,
+}
+
+impl Terminal {
+    pub fn enter() -> Result<Self> {
+        let (ui_thread, report_panic) = (std::thread::current().id(), std::panic::take_hook());
+        std::panic::set_hook(Box::new(move |panic| {
+            // Other threads' panics are shown inside the UI, which goes on.
+            if std::thread::current().id() == ui_thread {
+                restore();
+                report_panic(panic);
+            }
+        }));
+        let (permits, permitted) = crossbeam_channel::unbounded();
+        let (sender, events) = crossbeam_channel::unbounded();
+        std::thread::spawn(move || permitted.iter().try_for_each(|()| sender.send(crossterm::event::read().ok()?).ok()));
+        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
+        let terminal = Self { screen: ManuallyDrop::new(screen), events, permits, listening: false };
+        take_over()?;
+        Ok(terminal)
+    }
+
+    pub fn draw(&mut self, app: &App) -> io::Result<Layout> {
+        let mut layout = Layout::default();
+        self.screen.draw(|frame| layout = super::view::draw(app, frame))?;
+        Ok(layout)
+    }
+
+    /// Lets the next event through to `events`.
+    pub fn listen(&mut self) {
+        self.listening = self.listening || self.permits.send(()).is_ok();
+    }
+
+    /// Notes that the event has been received.
+    pub fn taken(&mut self) {
+        self.listening = false;
+    }
+
+    /// Whether the other end has hung up. Only a controlling terminal says so with a signal.
+    pub fn is_closed(&self) -> bool {
+        !io::stdout().is_terminal()
+    }
+
+    /// Lends the terminal to the user's editor, and waits for it.
+    pub fn edit(&mut self, path: &Path) -> Result<()> {
+        let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
+        let editor = named.into_iter().find(|editor| !editor.is_empty()).unwrap_or_else(|| "vi".into());
+        let path = std::path::absolute(path)?;
+        restore();
+        // The variable may hold flags, so the shell reads it. The path is an argument and never part of the script.
+        let status = std::process::Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(path).status();
+        take_over()?;
+        let size = self.screen.size()?;
+        self.screen.resize(size.into())?;
+        let status = status?;
+        let help = "set EDITOR to the editor that you use";
+        ensure!(status.success(), Diagnostic::error(format!("`{editor}` ended with {status}"), help));
+        Ok(())
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        // The panic hook has restored it, and leaving the alternate screen twice would move the cursor over its report.
+        if !std::thread::panicking() {
+            restore();
+        }
+    }
+}
+
+/// A line that stays in the scrollback once the UI has closed.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(line));
+}
+
+fn take_over() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, Print(REPORT_CLICKS))
+}
+
+/// Errors are dropped, since they mean that the terminal has gone.
+fn restore() {
+    let _ = execute!(io::stdout(), DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+    let _ = terminal::disable_raw_mode();
+}

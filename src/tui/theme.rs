@@ -1,0 +1,59 @@
+//! Colours. The terminal's own background and text colour stay, and the rest are mid-tones that read on both dark
+//! and light. No meaning is carried by colour alone.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::Span;
+
+use crate::diagnostic::Severity;
+
+pub const PLAIN: Style = Style::new();
+/// The terminal's own colour, for text that is drawn over something coloured.
+pub const TEXT: Style = Style::new().fg(Color::Reset);
+pub const STRONG: Style = Style::new().add_modifier(Modifier::BOLD);
+pub const MUTED: Style = ink(244);
+pub const BORDER: Style = ink(242);
+pub const ACCENT: Style = ink(32);
+pub const KEY: Style = ACCENT.add_modifier(Modifier::BOLD);
+pub const KERNEL: Style = ink(134);
+pub const GOOD: Style = ink(35);
+pub const WARNING: Style = ink(172);
+pub const BAD: Style = ink(167);
+pub const SELECTED: Style = ink(231).bg(Color::Indexed(25));
+
+/// From slowest to fastest: the least share of the best speed, a colour, and the shade that stands in for it.
+pub const HEAT: [(f64, u8, &str); 7] = [
+    (0.0, 54, "."),
+    (0.5, 61, "░"),
+    (0.7, 31, "░"),
+    (0.8, 37, "▒"),
+    (0.9, 71, "▒"),
+    (0.95, 149, "▓"),
+    (0.99, 220, "█"),
+];
+
+pub const fn ink(index: u8) -> Style {
+    Style::new().fg(Color::Indexed(index))
+}
+
+pub fn severity(severity: Severity) -> Span<'static> {
+    match severity {
+        Severity::Error => Span::styled("✗ ", BAD),
+        Severity::Warning => Span::styled("! ", WARNING),
+        Severity::Notice => Span::styled("· ", MUTED),
+    }
+}
+
+/// For `NO_COLOR`. What had a background of its own is shown reversed.
+pub fn remove_colour(buffer: &mut Buffer) {
+    for cell in &mut buffer.content {
+        cell.modifier.set(Modifier::REVERSED, cell.bg != Color::Reset);
+        (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
+    }
+}
+
+/// Pushes a screen into the background, behind a popup.
+pub fn fade(buffer: &mut Buffer, area: Rect) {
+    buffer.set_style(area, BORDER.bg(Color::Reset).remove_modifier(Modifier::BOLD));
+}

@@ -144,7 +144,7 @@ impl Source {
 }
 
 /// A file's text or, if there is no such file, that of the preset with this name.
-fn read_text(path: &Path) -> Result<String> {
+pub fn read_text(path: &Path) -> Result<String> {
     if let Some((_, text)) = PRESETS.iter().find(|preset| Path::new(preset.0) == path && !path.exists()) {
         return Ok((*text).into());
     }

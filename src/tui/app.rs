@@ -12,6 +12,7 @@ use tui_input::{Input, InputRequest};
 use super::keys::{self, Binding};
 use super::list::List;
 use super::popup::Popup;
+use super::screens::assessment::Assessor;
 use super::screens::{Tab, configs, edit, global, problems, results, run, target};
 use super::services::{Request, Slot, Subscriptions};
 use super::theme;
@@ -34,7 +35,8 @@ pub struct App {
     pub popup: Option<Popup>,
     /// A remark that stays until the next key.
     pub status: Option<Line<'static>>,
-    pub monochrome: bool,
+    pub assessor: Assessor,
+pub monochrome: bool,
     pub quit: bool,
     pub effects: VecDeque<Effect>,
     layout: Layout,

@@ -9,7 +9,7 @@ use crate::backend::Placement;
 use crate::config::Document;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::engine::{self, Forecast};
-use crate::kernel::{self, Census};
+use crate::kernel::{self, Census, Review};
 use crate::solution::Rule;
 use crate::tui::widgets::text;
 use crate::tui::{format, theme};
@@ -24,14 +24,28 @@ pub struct Assessment {
     pub has_device: bool,
 }
 
-impl Assessment {
-    /// Counting can take seconds.
-    pub fn new(document: Arc<Document>, placement: &Placement) -> Self {
-        let review = kernel::review(&document, &placement.target);
-        let forecast = engine::forecast(&document.config, &review.censuses, placement);
-        let has_device = placement.device.is_some();
-        Self { document, censuses: review.censuses, findings: review.diagnostics, forecast, has_device }
+/// Counts and forecasts, which can take seconds and depends on the machine. Tests put in fixed figures.
+#[derive(Clone, Copy)]
+pub struct Assessor(pub fn(&Document, &Placement) -> (Review, Forecast));
+
+impl Default for Assessor {
+    fn default() -> Self {
+        Self(|document, placement| {
+            let review = kernel::review(document, &placement.target);
+            let forecast = engine::forecast(&document.config, &review.censuses, placement);
+            (review, forecast)
+        })
     }
+}
+
+impl Assessor {
+    pub fn assess(self, document: Arc<Document>, placement: &Placement) -> Assessment {
+        let (Review { censuses, diagnostics }, forecast) = self.0(&document, placement);
+        Assessment { document, censuses, findings: diagnostics, forecast, has_device: placement.device.is_some() }
+    }
+}
+
+impl Assessment {
 
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> + Clone {
         self.document.diagnostics.iter().chain(&self.findings)
@@ -41,6 +55,10 @@ impl Assessment {
     pub fn funnel(&self) -> Vec<Line<'static>> {
         let about = if self.censuses.iter().any(|census| census.estimated) { "≈" } else { "" };
         let total = |part: fn(&Census) -> u128| format::count(self.censuses.iter().map(part).fold(0, u128::saturating_add));
+                if self.document.config.groups.iter().any(|group| group.explore) {
+            let kernels = Span::styled(format!("{about}{}", format::count(self.forecast.kernels)), theme::STRONG);
+            return vec![text::fact("Kernels", kernels), text::muted("with our own space")];
+        }
         vec![
             text::fact("Permutations", total(|census| census.permutations)),
             text::fact("→ valid", format!("{about}{}", total(|census| census.valid))),

@@ -1,6 +1,6 @@
 //! The six screens. Each has a `State`, and a `SCREEN` through which the rest of the UI reaches it.
 
-mod assessment;
+pub mod assessment;
 pub mod configs;
 pub mod edit;
 pub mod global;

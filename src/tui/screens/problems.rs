@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use super::{Screen, edit, global};
 use crate::config::Document;
 use crate::diagnostic::{self, Diagnostic, Fix, Severity};
-use crate::engine::{Failure, Reason};
+use crate::engine::Failure;
 use crate::solution::short_name;
 use crate::tui::app::App;
 use crate::tui::keys::{Binding, bind};
@@ -72,7 +72,7 @@ impl<'a> Problem<'a> {
     fn summary(self) -> String {
         match self {
             Self::InConfig(fault, _) | Self::Elsewhere(fault, _) => fault.message.lines().next().unwrap_or("").into(),
-            Self::Kernel(failure) => format!("{} {}", short_name(&failure.kernel), reason(failure.reason)),
+            Self::Kernel(failure) => format!("{} {}", short_name(&failure.kernel), failure.reason.phrase()),
         }
     }
 
@@ -98,24 +98,13 @@ impl<'a> Problem<'a> {
                 text::placed(fault, &document.text, context).into_iter().chain(offer.map(Line::from)).collect()
             }
             Self::Elsewhere(fault, _) => text::diagnostic(fault),
-            Self::Kernel(Failure { kernel, size, reason: why, detail, .. }) => {
+            Self::Kernel(Failure { kernel, size, reason, detail, .. }) => {
                 let at = size.as_ref().map_or(String::new(), |size| format!(" at {}", format::size(size)));
-                let what = format!("It {}{at}, and cannot win.", reason(*why));
+                let what = format!("It {}{at}, and cannot win.", reason.phrase());
                 let head = [Line::styled(kernel.clone(), theme::KERNEL), what.into(), Line::default()];
                 head.into_iter().chain(text::plain(detail)).collect()
             }
         }
-    }
-}
-
-/// To follow a kernel's name.
-pub fn reason(reason: Reason) -> &'static str {
-    match reason {
-        Reason::CompileError => "did not compile",
-        Reason::Resources => "needs more than the chip has",
-        Reason::Wrong => "gave a wrong result",
-        Reason::Crashed => "crashed",
-        Reason::Hung => "hung",
     }
 }
 

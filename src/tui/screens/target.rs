@@ -46,7 +46,11 @@ struct Candidate {
 }
 
 pub fn survey(app: &mut App) {
-    app.spawn(Slot::Survey, backend::survey, |app, surveys| surveyed(app, &surveys));
+    let work = || (crate::monitor::restore_abandoned_pins(), backend::survey());
+    app.spawn(Slot::Survey, work, |app, (restored, surveys)| {
+        restored.into_iter().for_each(|notice| app.warn(notice.message));
+        surveyed(app, &surveys);
+    });
 }
 
 pub fn surveyed(app: &mut App, surveys: &[Survey]) {
@@ -158,7 +162,7 @@ fn view(app: &App, canvas: &mut Canvas, area: Rect) {
     let table = Table::new("Targets", &columns, &state.list).when_empty("Looking for devices…");
     table.draw(canvas, list, |item| row(state, &state.candidates[item]));
 
-    let Some(candidate) = state.selected() else { return drop(canvas.panel(side, "Details")) };
+    let Some(candidate) = state.selected() else { return canvas.note(side, "Details", []) };
     let mut details = side;
     if let Some(device) = monitored(app) {
         let panel;

@@ -158,7 +158,8 @@ pub fn preview(app: &mut App) {
         let old = app.configs.preview.take().filter(|old| old.document.text == document.text);
         app.configs.preview = Some(Preview { document: document.clone(), assessment: old.and_then(|old| old.assessment) });
         let Some(placement) = app.target.placement.clone().filter(|_| app.tab == Tab::Configs) else { return };
-        app.spawn(Slot::PreviewCount, move || Assessment::new(document, &placement), |app, assessment| {
+        let assessor = app.assessor;
+app.spawn(Slot::PreviewCount, move || assessor.assess(document, &placement), |app, assessment| {
             let current = |preview: &&mut Preview| Arc::ptr_eq(&preview.document, &assessment.document);
             if let Some(preview) = app.configs.preview.as_mut().filter(current) {
                 preview.assessment = Some(assessment);

@@ -23,7 +23,7 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     let columns = [Column::text("", 10).growing(1), Column::number("", 7)];
     Table::new(&title, &columns, &state.list).draw(canvas, left, |item| row(app, &state.entries[item]));
 
-    let Some(entry) = state.selected() else { return drop(canvas.panel(right, "Preview")) };
+    let Some(entry) = state.selected() else { return canvas.note(right, "Preview", []) };
     let inner = canvas.panel(right, &entry.name);
     let preview = state.preview.as_ref().filter(|preview| preview.document.path == entry.path);
     match (entry.kind, preview) {

@@ -186,7 +186,8 @@ fn show_form(app: &mut App, form: Form) {
 /// Counts the config, as it stands or with what is being typed, for the target.
 pub fn count(app: &mut App) {
     let Some((document, placement)) = app.edit.prospect().cloned().zip(app.target.placement.clone()) else { return };
-    app.spawn(Slot::Count, move || Assessment::new(document, &placement), |app, assessment| {
+    let assessor = app.assessor;
+app.spawn(Slot::Count, move || assessor.assess(document, &placement), |app, assessment| {
         app.edit.assessment = Some(assessment);
         problems::refresh(app);
     });

@@ -51,7 +51,7 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     draw_counts(app, canvas, side);
     match state.list.current() {
         Some(item) => canvas.note(field, &form.rows[item].key, explain(app, form, item)),
-        None => drop(canvas.panel(field, "Field")),
+        None => canvas.note(field, "Field", []),
     }
 }
 

@@ -8,6 +8,7 @@ use super::study::{Placing, Study, parameters};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Failure;
 use crate::solution::Resources;
+use crate::store::Store;
 use crate::target::Target;
 use crate::tui::app::App;
 use crate::tui::keys::bind;
@@ -56,8 +57,11 @@ pub fn describe_resources(resources: Option<Resources>) -> Vec<Line<'static>> {
 
 /// What the store of the run that a path lies in adds to its files: the failed kernels, and the target.
 pub fn history(path: &Path) -> (Vec<Failure>, Option<Target>) {
-    let _ = path;
-    (Vec::new(), None)
+    let Some(store) = path.ancestors().take(3).find_map(|folder| Store::read(folder).ok()) else {
+        return Default::default();
+    };
+    let device = store.latest_device().ok().flatten();
+    (store.failures().unwrap_or_default(), device.and_then(|(_, target)| Target::named(&target)))
 }
 
 fn show_source(app: &mut App, study: &Study, placing: Placing) {

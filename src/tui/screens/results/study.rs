@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::disk::yaml;
-use crate::problem::{ProblemType, Size};
+use crate::problem::Size;
 use crate::results::{self, NamedSolution, Record, Results, Table, Winner};
 use crate::solution::short_name;
 use crate::tui::format;
@@ -99,9 +99,7 @@ impl Study {
         &self.results.tables[table].table
     }
 
-    pub fn problem(&self, entry: &Entry) -> &ProblemType {
-        &self.table(entry.winner.table).problem
-    }
+    
 
     pub fn solution(&self, placing: Placing) -> &NamedSolution {
         &self.table(placing.table).solutions[placing.solution]
@@ -215,7 +213,7 @@ fn fields_of_name(name: &str) -> Vec<(String, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::problem::DataType;
+    use crate::problem::{DataType, ProblemType};
 
     #[test]
     fn the_parameter_that_costs_most_comes_first() {

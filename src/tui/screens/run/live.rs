@@ -10,7 +10,7 @@ use crate::engine::{Event, Failure, Job, Progress, Stage, Summary, Winner};
 use crate::problem::ProblemType;
 use crate::solution::{Resources, short_name};
 use crate::tui::list::{List, searchable};
-use crate::tui::screens::{problems, sensors};
+use crate::tui::screens::sensors;
 use crate::tui::widgets::text;
 use crate::tui::{format, theme};
 
@@ -83,7 +83,7 @@ impl Live {
                 self.rows_changed();
             }
             Event::Failure(failure) => {
-                let what = format!("{} {}", short_name(&failure.kernel), problems::reason(failure.reason));
+                let what = format!("{} {}", short_name(&failure.kernel), failure.reason.phrase());
                 self.note(vec![Span::styled("✗ ", theme::BAD), what.into()].into());
                 self.failures.push(failure);
             }

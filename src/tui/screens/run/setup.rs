@@ -59,7 +59,10 @@ const SETTINGS: [Setting; 6] = [
         name: "Explore",
         help: "add our own search space for the target",
         value: |app| tick(app.run.setup.explore),
-        change: |app| app.run.setup.explore ^= true,
+        change: |app| {
+app.run.setup.explore ^= true;
+plan(app);
+},
     },
     Setting {
         key: "o",
@@ -138,7 +141,11 @@ pub fn plan(app: &mut App) {
     app.run.setup.new_output = resumed.unwrap_or_else(|| new_folder(&app.folder));
     app.run.setup.plan = None;
     let Some(placement) = app.target.placement.clone() else { return };
-    let assess = move |document| Assessment::new(Arc::new(document), &placement);
+    let (assessor, explore) = (app.assessor, app.run.setup.explore);
+    let assess = move |mut document: Document| {
+        document.config.groups.iter_mut().for_each(|group| group.explore |= explore);
+        assessor.assess(Arc::new(document), &placement)
+    };
     let work = move || Source::read_all(&sources).into_iter().map(assess).collect();
     app.spawn(Slot::Plan, work, |app, plan| app.run.setup.plan = Some(plan));
 }
@@ -291,17 +298,17 @@ fn describe(assessment: &Assessment, in_full: bool) -> Vec<Line<'static>> {
 
 fn totals(setup: &Setup, plan: &[Assessment]) -> Vec<Line<'static>> {
     let forecasts = || plan.iter().map(|assessment| assessment.forecast);
-    let at_least = if setup.explore { "over " } else { "" };
+    
     let seconds: f64 = forecasts().map(|forecast| forecast.seconds).sum();
     let time = match setup.budget.map(|budget| budget.as_secs_f64()) {
-        Some(budget) if setup.explore || budget < seconds => format!("{}, searching", format::clock(budget)),
-        _ => format!("{}{}", if setup.explore { at_least } else { "≈" }, format::clock(seconds)),
+        Some(budget) if budget < seconds => format!("{}, searching", format::clock(budget)),
+        _ => format!("≈{}", format::clock(seconds)),
     };
     let kernels = forecasts().map(|forecast| forecast.kernels).fold(0, u128::saturating_add);
     let groups = plan.iter().flat_map(|assessment| &assessment.document.config.groups);
     vec![
         text::fact("Time", Span::styled(time, theme::STRONG)),
-        text::fact("Kernels", format!("{at_least}{}", format::count(kernels))),
+        text::fact("Kernels", format::count(kernels)),
         text::fact("Sizes", format::count(groups.map(|group| group.sizes.len()).sum::<usize>())),
         text::fact("Memory", format::bytes(forecasts().map(|forecast| forecast.device_bytes).max().unwrap_or(0))),
         text::fact("Disk", format::bytes(forecasts().map(|forecast| forecast.disk_bytes).fold(0, u64::saturating_add))),

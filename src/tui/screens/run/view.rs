@@ -170,7 +170,7 @@ fn draw_resources(live: &Live, canvas: &mut Canvas, area: Rect) {
 }
 
 fn draw_chart(live: &Live, canvas: &mut Canvas, area: Rect) {
-    let Some(best) = live.records.last() else { return drop(canvas.panel(area, "Best speed")) };
+    let Some(best) = live.records.last() else { return canvas.note(area, "Best speed", []) };
     let inner = canvas.panel(area, &format!("Best speed: {} GFLOP/s", format::measure(best.1)));
     let now = live.summary.as_ref().map_or(live.progress.seconds, |summary| summary.seconds).max(best.0).max(0.1);
     // A braille cell is two dots wide, and a bar on each fills the area under the curve.

@@ -1,0 +1,149 @@
+//! The whole UI without a terminal: keys in, screens out. Nothing here depends on the machine.
+
+mod editing;
+mod fixtures;
+mod random_keys;
+mod screens;
+
+use std::path::PathBuf;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::buffer::Buffer;
+
+use super::app::{App, Effect, Message};
+use super::screens::{assessment::Assessor, configs, target};
+use super::services::{Request, Slot};
+
+/// An app in a scratch folder. Background work is done on the spot.
+struct Driver {
+    app: App,
+    size: (u16, u16),
+    /// What was asked of the engine.
+    requests: Vec<Request>,
+    /// Work that is dropped.
+    withheld: Vec<Slot>,
+    _folder: tempfile::TempDir,
+}
+
+impl Driver {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut app = App::new(folder.path().canonicalize().unwrap(), None);
+        app.assessor = Assessor(fixtures::assessment);
+        let mut driver = Self { app, size: (80, 24), requests: Vec::new(), withheld: vec![Slot::Survey], _folder: folder };
+        target::surveyed(&mut driver.app, &fixtures::surveys());
+        driver.settle();
+        driver
+    }
+
+    fn editing(config: &str) -> Self {
+        let mut driver = Self::new();
+        driver.write("sgemm.yaml", config);
+        driver.open("sgemm.yaml");
+        driver
+    }
+
+    fn write(&self, name: &str, text: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.app.folder.join(name);
+        crate::disk::write(&path, text).unwrap();
+        path
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.app.folder.join(name)).unwrap()
+    }
+
+    fn open(&mut self, name: &str) -> &mut Self {
+        configs::open_path(&mut self.app, name.as_ref()).unwrap();
+        self.settle()
+    }
+
+    fn send(&mut self, message: Message) -> &mut Self {
+        self.app.update(message);
+        self.settle()
+    }
+
+    fn settle(&mut self) -> &mut Self {
+        while let Some(effect) = self.app.effects.pop_front() {
+            match effect {
+                Effect::Service(Request::Work(slot, _)) if self.withheld.contains(&slot) => {}
+                Effect::Service(Request::Work(_, work)) => self.app.update(work()),
+                Effect::Service(request) => self.requests.push(request),
+                Effect::Editor(_) => {}
+            }
+        }
+        self
+    }
+
+    /// Types text, in which `⏎`, `␛`, `⇥`, `⌫`, `␡` (clear the line) and the arrows stand for those keys.
+    fn keys(&mut self, keys: &str) -> &mut Self {
+        for letter in keys.chars() {
+            let key: KeyEvent = match letter {
+                '⏎' => KeyCode::Enter.into(),
+                '␛' => KeyCode::Esc.into(),
+                '⇥' => KeyCode::Tab.into(),
+                '⌫' => KeyCode::Backspace.into(),
+                '↑' => KeyCode::Up.into(),
+                '↓' => KeyCode::Down.into(),
+                '←' => KeyCode::Left.into(),
+                '→' => KeyCode::Right.into(),
+                '␡' => KeyEvent::new(KeyCode::Char('u'), KeyModifiers::CONTROL),
+                other => KeyCode::Char(other).into(),
+            };
+            self.send(Message::Terminal(Event::Key(key)));
+        }
+        self
+    }
+
+    fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> &mut Self {
+        self.send(Message::Terminal(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })))
+    }
+
+    /// Clicks where some text is.
+    fn click(&mut self, text: &str) -> &mut Self {
+        let screen = self.screen();
+        let place = |(row, line): (usize, &str)| Some((line[..line.find(text)?].chars().count(), row));
+        let (column, row) = screen.lines().enumerate().find_map(place).unwrap_or_else(|| panic!("no {text:?} in\n{screen}"));
+        self.mouse(MouseEventKind::Down(MouseButton::Left), column as u16, row as u16)
+    }
+
+    fn buffer(&mut self) -> Buffer {
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        let mut layout = Default::default();
+        let buffer = terminal.draw(|frame| layout = super::view::draw(&self.app, frame)).unwrap().buffer.clone();
+        self.app.update(Message::Drawn(layout));
+        buffer
+    }
+
+    fn screen(&mut self) -> String {
+        let buffer = self.buffer();
+        let row = |cells: &[ratatui::buffer::Cell]| cells.iter().map(|cell| cell.symbol()).collect::<String>();
+        buffer.content.chunks(self.size.0.into()).map(|cells| row(cells).trim_end().to_owned() + "\n").collect()
+    }
+
+    #[track_caller]
+    fn shows(&mut self, text: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(screen.contains(text), "no {text:?} in\n{screen}");
+        self
+    }
+
+    #[track_caller]
+    fn hides(&mut self, text: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(!screen.contains(text), "{text:?} in\n{screen}");
+        self
+    }
+
+    fn snapshot(&mut self, name: &str) -> &mut Self {
+        for size in [(160, 48), (80, 24)] {
+            self.size = size;
+            insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!(format!("{name}_{}x{}", size.0, size.1), self.screen());
+            });
+        }
+        self
+    }
+}

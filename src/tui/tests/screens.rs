@@ -1,0 +1,148 @@
+//! Each screen at 80×24 and 160×48, and the manners that they share.
+
+use ratatui::style::{Color, Modifier};
+
+use super::Driver;
+use super::fixtures::{CONFIG, feed_run, write_results};
+use crate::engine::{Command, Event, Job, Summary};
+use crate::solution::Resources;
+use crate::tui::app::Message;
+use crate::tui::services::Request;
+
+fn job(driver: &Driver) -> &Job {
+    driver.requests.iter().find_map(|request| if let Request::Start(job) = request { Some(job) } else { None }).unwrap()
+}
+
+#[test]
+fn configs_are_previewed_and_queued() {
+    let mut driver = Driver::new();
+    driver.write("mine/sgemm.yaml", CONFIG);
+    driver.write("mine/dgemm.yaml", CONFIG.replace("DataType: s", "DataType: d"));
+    driver.write("mine/calls.log", "");
+    write_results(&driver, "mine/earlier", 1.0);
+    driver.open("mine").keys("↓ ↑↑ ").snapshot("configs");
+    driver.keys("⏎⏎⏎");
+    let names: Vec<_> = job(&driver).documents.iter().map(|document| document.path.file_name().unwrap()).collect();
+    assert_eq!(names, ["sgemm.yaml", "dgemm.yaml"]);
+}
+
+#[test]
+fn enter_on_each_default_tunes_the_first_preset_on_the_best_device() {
+    let mut driver = Driver::new();
+    driver.write("tensile-out/old", "");
+    driver.keys("⏎⏎⏎");
+    let job = job(&driver);
+    assert!(job.documents[0].path.ends_with("sgemm_quick.yaml") && job.output.ends_with("tensile-out-2"));
+    assert_eq!((job.placement.target.name.as_str(), job.compile_only), ("gfx1100", false));
+}
+
+#[test]
+fn a_log_becomes_a_config() {
+    let mut driver = Driver::new();
+    driver.write("logs/sizes.csv", "M,N,K\n640,480,320\n");
+    driver.open("logs").keys("⏎").shows("has no type").keys("t␡D⏎").shows("sizes_tuning.yaml").shows("D NN");
+    driver.keys("s⏎");
+    assert!(driver.read("sizes_tuning.yaml").contains("640, 480"));
+}
+
+#[test]
+fn targets_are_found_by_name_or_product() {
+    let mut driver = Driver::new();
+    driver.keys("2/gfx110⏎").snapshot("target");
+    driver.keys("␛/h100⏎").shows("sm_90").shows("NVRTC was not found").keys("⏎").shows("no compiler here");
+}
+
+#[test]
+fn edit() {
+    Driver::editing(CONFIG).keys("↓⏎↓⏎␡-3").snapshot("edit");
+}
+
+#[test]
+fn problems() {
+    Driver::editing(&CONFIG.replace("DepthU", "DeptU").replace("Sync: 5", "Sync: many")).keys("↓").snapshot("problems");
+}
+
+#[test]
+fn help() {
+    Driver::new().keys("2/gfx1100⏎?").snapshot("help");
+}
+
+#[test]
+fn a_run_is_set_up_watched_and_steered() {
+    let mut driver = Driver::editing(CONFIG);
+    driver.keys("rbsoon⏎").shows("such as 90s").keys("␡90s⏎").snapshot("run_setup").keys("x⏎");
+    assert_eq!((job(&driver).budget.unwrap().as_secs(), job(&driver).explore), (90, true));
+    feed_run(&mut driver);
+    driver.snapshot("run").keys("q").shows("A run is in progress").keys("np").send(Message::Run(Event::Paused));
+    driver.shows("Paused").keys("psxy6").shows("D[3, 0] is 1.5");
+    let commands = driver.requests.iter().filter_map(|request| if let Request::Command(it) = request { Some(*it) } else { None });
+    assert!(commands.eq([Command::Pause, Command::Resume, Command::SkipGroup, Command::Stop]));
+    assert!(!driver.app.quit);
+}
+
+#[test]
+fn an_absent_target_shows_its_resources() {
+    let mut driver = Driver::editing(CONFIG);
+    driver.keys("2/gfx90a⏎⏎⏎");
+    assert!(job(&driver).compile_only);
+    for (tile, spill_bytes) in [(64, 0), (256, 128)] {
+        let resources = Resources { vector_registers: tile, scalar_registers: 40, lds_bytes: tile * 128, spill_bytes, occupancy: 2 };
+        let kernel = format!("Cijk_Ailk_Bljk_SB_MT{tile}x{tile}x8_SN");
+        driver.send(Message::Run(Event::Compiled { kernel, resources: Some(resources), file: None }));
+    }
+    driver.send(Message::Run(Event::Finished(Summary { ok: true, seconds: 3.0, ..Summary::default() })));
+    driver.snapshot("run_compile_only").keys("↓⏎").shows("128 bytes a thread");
+}
+
+#[test]
+fn results_from_every_side() {
+    let mut driver = Driver::new();
+    write_results(&driver, "new", 1.1);
+    write_results(&driver, "old", 1.0);
+    driver.open("new").keys("↓↓").snapshot("results").keys("⏎").snapshot("results_ranking");
+    driver.keys("→").snapshot("results_speed").keys("→").snapshot("results_parameters");
+    driver.keys("cold⏎").snapshot("results_compare").keys("→").snapshot("results_coverage");
+    driver.keys("→→").snapshot("results_heat_map").keys("⏎").shows("ThreadTile").keys("s").shows("#define");
+}
+
+#[test]
+fn what_is_filtered_and_sorted_is_exported() {
+    let mut driver = Driver::new();
+    write_results(&driver, "out", 1.0);
+    driver.open("out").keys("/nt 6_6⏎").click("GFLOP/s").keys("x⏎⏎").shows("Wrote 2 winners");
+    let csv = driver.read("winners.csv");
+    let sizes: Vec<_> = csv.lines().skip(1).map(|line| line.split(',').nth(1).unwrap()).collect();
+    assert_eq!(sizes, ["2048", "1024"]);
+    driver.keys("x⏎⏎").shows("exists already");
+}
+
+#[test]
+fn the_mouse_reaches_tabs_rows_and_keys() {
+    let mut driver = Driver::editing(CONFIG);
+    driver.click("PinClocks").click("PinClocks").shows("[x] on").click("Target").shows("Radeon").click("q quit");
+    driver.shows("unsaved edits").click("y quit");
+    assert!(driver.app.quit);
+}
+
+#[test]
+fn without_colour_the_selection_is_reversed() {
+    let mut driver = Driver::editing(CONFIG);
+    driver.app.monochrome = true;
+    let buffer = driver.buffer();
+    assert!(buffer.content.iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)));
+    assert!(buffer[(4, 2)].modifier.contains(Modifier::REVERSED) && !buffer[(4, 3)].modifier.contains(Modifier::REVERSED));
+}
+
+#[test]
+fn text_from_files_is_never_an_escape() {
+    let mut driver = Driver::new();
+    driver.size = (160, 48);
+    let config = format!("{CONFIG}LibraryLogic: {{ScheduleName: \"\\e[2J\\a\", \"\\e]0;x\\x9b\": 1}}\n");
+    driver.write("odd/\x1b[31m.yaml", &config);
+    driver.write("odd/raw.yaml", "# \x1b[2J\u{9b}\n[");
+    driver.open("odd");
+    for key in "e3G↑⏎␛6↓↓⏎1↓e3".chars() {
+        let screen = driver.keys(&key.to_string()).screen();
+        assert!(!screen.contains(|letter: char| letter.is_control() && letter != '\n'), "{screen:?}");
+    }
+}

@@ -36,7 +36,7 @@ pub struct App {
     /// A remark that stays until the next key.
     pub status: Option<Line<'static>>,
     pub assessor: Assessor,
-pub monochrome: bool,
+    pub monochrome: bool,
     pub quit: bool,
     pub effects: VecDeque<Effect>,
     layout: Layout,

@@ -19,7 +19,12 @@ pub struct Binding {
     pub action: Rc<dyn Fn(&mut App)>,
 }
 
-pub fn bind(keys: &'static str, label: &'static str, help: &'static str, action: impl Fn(&mut App) + 'static) -> Binding {
+pub fn bind(
+    keys: &'static str,
+    label: &'static str,
+    help: &'static str,
+    action: impl Fn(&mut App) + 'static,
+) -> Binding {
     Binding { keys, label, help, obstacle: None, action: Rc::new(action) }
 }
 

@@ -190,7 +190,8 @@ fn accept(app: &mut App) {
             }
         }
         Some(Popup::Picker(Picker { choices, list, checklist, choose, .. })) => {
-            let chosen = |item: usize, choice: &Choice| if checklist { choice.ticked } else { list.current() == Some(item) };
+            let chosen =
+                |item: usize, choice: &Choice| if checklist { choice.ticked } else { list.current() == Some(item) };
             let choices = choices.into_iter().enumerate().filter(|(item, choice)| chosen(*item, choice));
             choose(app, choices.map(|(_, choice)| choice.name).collect());
         }

@@ -134,9 +134,9 @@ fn start_slot(slot: Slot, messages: Sender<Message>) -> (Sender<Work>, JoinHandl
                 let message = format!("background work ({slot:?}) failed: {}", cause.unwrap_or("no cause given"));
                 let bug = Diagnostic::error(message, "this is a bug in tensile: please report it");
                 Message::Done(Box::new(move |app| {
-app.edit.busy = false;
-app.report(&bug);
-}))
+                    app.edit.busy = false;
+                    app.report(&bug);
+                }))
             });
             let _ = messages.send(message);
         }

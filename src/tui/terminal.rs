@@ -40,7 +40,9 @@ impl Terminal {
         }));
         let (permits, permitted) = crossbeam_channel::unbounded();
         let (sender, events) = crossbeam_channel::unbounded();
-        std::thread::spawn(move || permitted.iter().try_for_each(|()| sender.send(crossterm::event::read().ok()?).ok()));
+        std::thread::spawn(move || {
+            permitted.iter().try_for_each(|()| sender.send(crossterm::event::read().ok()?).ok())
+        });
         let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
         let terminal = Self { screen: ManuallyDrop::new(screen), events, permits, listening: false };
         take_over()?;
@@ -75,7 +77,8 @@ impl Terminal {
         let path = std::path::absolute(path)?;
         restore();
         // The variable may hold flags, so the shell reads it. The path is an argument and never part of the script.
-        let status = std::process::Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(path).status();
+        let status =
+            std::process::Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(path).status();
         take_over()?;
         let size = self.screen.size()?;
         self.screen.resize(size.into())?;

@@ -95,8 +95,11 @@ fn draw_keys(app: &App, canvas: &mut Canvas, area: Rect) {
 }
 
 pub fn key_hint(binding: &Binding) -> (Line<'static>, Hit) {
-    let (key, label) = if binding.obstacle.is_some() { (theme::BORDER, theme::BORDER) } else { (theme::KEY, theme::TEXT) };
-    let spans =
-        vec![Span::styled(format!(" {}", binding.first_key()), key), Span::styled(format!(" {} ", binding.label), label)];
+    let (key, label) =
+        if binding.obstacle.is_some() { (theme::BORDER, theme::BORDER) } else { (theme::KEY, theme::TEXT) };
+    let spans = vec![
+        Span::styled(format!(" {}", binding.first_key()), key),
+        Span::styled(format!(" {} ", binding.label), label),
+    ];
     (spans.into(), Hit::Key(binding.first_key()))
 }

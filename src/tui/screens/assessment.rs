@@ -46,7 +46,6 @@ impl Assessor {
 }
 
 impl Assessment {
-
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> + Clone {
         self.document.diagnostics.iter().chain(&self.findings)
     }
@@ -54,8 +53,9 @@ impl Assessment {
     /// Permutations, then the valid ones, then the distinct kernels.
     pub fn funnel(&self) -> Vec<Line<'static>> {
         let about = if self.censuses.iter().any(|census| census.estimated) { "≈" } else { "" };
-        let total = |part: fn(&Census) -> u128| format::count(self.censuses.iter().map(part).fold(0, u128::saturating_add));
-                if self.document.config.groups.iter().any(|group| group.explore) {
+        let total =
+            |part: fn(&Census) -> u128| format::count(self.censuses.iter().map(part).fold(0, u128::saturating_add));
+        if self.document.config.groups.iter().any(|group| group.explore) {
             let kernels = Span::styled(format!("{about}{}", format::count(self.forecast.kernels)), theme::STRONG);
             return vec![text::fact("Kernels", kernels), text::muted("with our own space")];
         }

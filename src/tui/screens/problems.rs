@@ -51,10 +51,16 @@ fn problems(app: &App) -> Vec<Problem<'_>> {
     problems.extend(app.problems.from_log.iter().map(|fault| Problem::Elsewhere(fault, "log")));
     if let Some(live) = &app.run.live {
         let new = live.diagnostics.iter().filter(|fault| own.iter().all(|own| !fault.message.ends_with(&own.message)));
-        problems.extend(new.map(|fault| Problem::Elsewhere(fault, "run")).chain(live.failures.iter().map(Problem::Kernel)));
+        problems
+            .extend(new.map(|fault| Problem::Elsewhere(fault, "run")).chain(live.failures.iter().map(Problem::Kernel)));
     }
     problems.extend(app.results.notices.iter().map(|fault| Problem::Elsewhere(fault, "results")));
-    if app.run.live.as_ref().is_none_or(|live| live.failures.is_empty() || Some(&live.output) != app.results.path.as_ref()) {
+    if app
+        .run
+        .live
+        .as_ref()
+        .is_none_or(|live| live.failures.is_empty() || Some(&live.output) != app.results.path.as_ref())
+    {
         problems.extend(app.results.failures.iter().map(Problem::Kernel));
     }
     problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity()));
@@ -94,7 +100,8 @@ impl<'a> Problem<'a> {
     fn describe(self, context: usize) -> Vec<Line<'static>> {
         match self {
             Self::InConfig(fault, document) => {
-                let offer = self.fix().map(|fix| vec![Span::styled("f ", theme::KEY), format!("to {}", fix.label).into()]);
+                let offer =
+                    self.fix().map(|fix| vec![Span::styled("f ", theme::KEY), format!("to {}", fix.label).into()]);
                 text::placed(fault, &document.text, context).into_iter().chain(offer.map(Line::from)).collect()
             }
             Self::Elsewhere(fault, _) => text::diagnostic(fault),
@@ -113,7 +120,9 @@ pub fn badge(app: &App) -> Span<'static> {
     let problems = problems(app);
     let serious = problems.iter().filter(|problem| problem.severity() > Severity::Notice).count();
     let worst = problems.first().filter(|_| serious > 0);
-    worst.map_or_else(Span::default, |worst| Span::styled(format!("({serious})"), theme::severity(worst.severity()).style))
+    worst.map_or_else(Span::default, |worst| {
+        Span::styled(format!("({serious})"), theme::severity(worst.severity()).style)
+    })
 }
 
 pub fn refresh(app: &mut App) {
@@ -142,8 +151,10 @@ fn bindings(app: &App) -> Vec<Binding> {
     let none_safe = !own.filter_map(|fault| fault.fix.as_ref()).any(|fix| fix.safe);
     vec![
         open,
-        bind("f", "fix", "apply the fix", fix).unless(problem.and_then(Problem::fix).is_none(), "This one has no automatic fix."),
-        bind("F", "fix all", "apply every fix that leaves no doubt", fix_all).unless(none_safe, "No fix is beyond doubt."),
+        bind("f", "fix", "apply the fix", fix)
+            .unless(problem.and_then(Problem::fix).is_none(), "This one has no automatic fix."),
+        bind("F", "fix all", "apply every fix that leaves no doubt", fix_all)
+            .unless(none_safe, "No fix is beyond doubt."),
         edit::undo_binding(app),
         bind("s ctrl-s", "save", "show the changes, and save them", edit::ask_to_save),
         edit::editor_binding(),
@@ -172,7 +183,10 @@ fn fix_all(app: &mut App) {
 fn view(app: &App, canvas: &mut Canvas, area: Rect) {
     let (problems, wide) = (problems(app), canvas.is_wide());
     let height = (problems.len().clamp(3, 100) as u16 + 2).min(area.height * 2 / 5);
-    let [list, details] = widgets::rows(area, [if problems.is_empty() { Fill(1) } else { Length(height) }, Fill(u16::from(!problems.is_empty()))]);
+    let [list, details] = widgets::rows(
+        area,
+        [if problems.is_empty() { Fill(1) } else { Length(height) }, Fill(u16::from(!problems.is_empty()))],
+    );
     let columns = [Column::text("", 12), Column::text("", 10).growing(1), Column::text("", 3)];
     Table::new("Problems", &columns, &app.problems.list).when_empty("No problems.").draw(canvas, list, |item| {
         let Some(problem) = problems.get(item) else { return Vec::new() };

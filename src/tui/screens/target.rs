@@ -60,7 +60,8 @@ pub fn surveyed(app: &mut App, surveys: &[Survey]) {
         Some(Candidate { placement: Placement { target, device }, compiler: survey.compiler.clone(), absence })
     };
     let devices = surveys.iter().flat_map(|survey| survey.devices.iter().flatten());
-    let mut candidates: Vec<_> = devices.filter_map(|device| candidate(device.target.clone(), Some(device.clone()))).collect();
+    let mut candidates: Vec<_> =
+        devices.filter_map(|device| candidate(device.target.clone(), Some(device.clone()))).collect();
     candidates.sort_by_key(|candidate| {
         let Placement { target, device } = &candidate.placement;
         let integrated = device.as_ref().is_some_and(|device| device.integrated);
@@ -102,8 +103,10 @@ fn bindings(app: &App) -> Vec<Binding> {
         run::set_up(app);
     };
     vec![
-        bind("enter", "choose", "use this target, and set up a run", use_and_run)
-            .unless(unusable, "It has no compiler here: the details say how to get one. Space still checks configs for it."),
+        bind("enter", "choose", "use this target, and set up a run", use_and_run).unless(
+            unusable,
+            "It has no compiler here: the details say how to get one. Space still checks configs for it.",
+        ),
         bind("space", "set", "use this target for checking and counting, and stay here", choose),
         global::search("find", "find by architecture, codename or product"),
         bind("R", "look again", "look for devices and compilers again", survey),
@@ -180,7 +183,9 @@ fn row<'a>(state: &State, candidate: &'a Candidate) -> Vec<Line<'a>> {
     let Placement { target, device } = &candidate.placement;
     let mark = if state.placement.as_ref() == Some(&candidate.placement) { "● " } else { "  " };
     let status = match device {
-        _ if candidate.compiler.is_err() => Span::styled("no compiler", if device.is_some() { theme::BAD } else { theme::MUTED }),
+        _ if candidate.compiler.is_err() => {
+            Span::styled("no compiler", if device.is_some() { theme::BAD } else { theme::MUTED })
+        }
         None => Span::styled("compile only", theme::MUTED),
         Some(device) => {
             let integrated = if device.integrated { "integrated, " } else { "" };
@@ -210,7 +215,9 @@ fn describe(candidate: &Candidate) -> Vec<Line<'static>> {
         None => lines.push(text::fact("Products", target.products.clone())),
     }
     lines.push(match &target.chip {
-        Chip::Cpu(cpu) => text::fact("Vectors", format!("{} registers of {} bits", cpu.registers(), cpu.vector_bytes() * 8)),
+        Chip::Cpu(cpu) => {
+            text::fact("Vectors", format!("{} registers of {} bits", cpu.registers(), cpu.vector_bytes() * 8))
+        }
         Chip::Gpu(gpu) => {
             let matrix = gpu.matrix.map_or("no matrix unit".into(), |unit| format!("{unit:?}").to_uppercase());
             text::fact("Chip", format!("wave {}, {} of LDS, {matrix}", gpu.wave, format::bytes(gpu.lds_bytes.into())))

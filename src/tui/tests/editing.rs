@@ -44,7 +44,14 @@ fn each_key_is_checked_and_counted() {
 #[test]
 fn a_fix_is_one_key_and_enter_goes_to_the_field() {
     let mut driver = Driver::editing(&CONFIG.replace("DepthU", "DeptU"));
-    driver.shows("Problems(1)").keys("⏎").shows("╭ DeptU").keys("6f").hides("Problems(").keys("s").shows("+        - DepthU");
+    driver
+        .shows("Problems(1)")
+        .keys("⏎")
+        .shows("╭ DeptU")
+        .keys("6f")
+        .hides("Problems(")
+        .keys("s")
+        .shows("+        - DepthU");
     assert_eq!(driver.keys("⏎").read("sgemm.yaml"), CONFIG);
 }
 
@@ -84,9 +91,11 @@ fn every_corpus_config_is_saved_as_it_was_and_changed_in_one_place() {
         let paths = crate::results::files_in(folder).unwrap().into_iter();
         paths.flat_map(|path| if path.is_dir() { configs(&path) } else { vec![path] }).collect()
     }
-    let corpus = std::env::var("TENSILE_CORPUS").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/corpus").into());
+    let corpus =
+        std::env::var("TENSILE_CORPUS").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/corpus").into());
     let mut changed = 0;
-    for path in configs(format!("{corpus}/configs").as_ref()).iter().filter(|path| path.extension().unwrap() == "yaml") {
+    for path in configs(format!("{corpus}/configs").as_ref()).iter().filter(|path| path.extension().unwrap() == "yaml")
+    {
         let original = std::fs::read_to_string(path).unwrap();
         let mut driver = Driver::editing(&original);
         driver.keys("3s");

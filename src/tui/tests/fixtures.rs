@@ -67,10 +67,15 @@ pub fn surveys() -> Vec<Survey> {
         device(Target::named("gfx1103").unwrap(), "Radeon 780M", 4, 12, true),
         device(Target::named("gfx1100").unwrap(), "Radeon PRO W7900", 48, 96, false),
     ];
-    let cpu = Target { name: "cpu".into(), codename: "avx2".into(), products: String::new(), chip: Chip::Cpu(Cpu::Avx2) };
+    let cpu =
+        Target { name: "cpu".into(), codename: "avx2".into(), products: String::new(), chip: Chip::Cpu(Cpu::Avx2) };
     let missing = |what: &str| Diagnostic::error(format!("{what} was not found"), "install the CUDA toolkit");
     vec![
-        Survey { platform: Platform::Cpu, devices: Ok(vec![device(cpu, "Ryzen 7", 32, 8, false)]), compiler: Ok("gcc 12".into()) },
+        Survey {
+            platform: Platform::Cpu,
+            devices: Ok(vec![device(cpu, "Ryzen 7", 32, 8, false)]),
+            compiler: Ok("gcc 12".into()),
+        },
         Survey { platform: Platform::Hip, devices: Ok(gpus), compiler: Ok("clang 19".into()) },
         Survey { platform: Platform::Cuda, devices: Err(missing("the driver")), compiler: Err(missing("NVRTC")) },
     ]
@@ -94,7 +99,18 @@ pub fn feed_run(driver: &mut Driver) {
         let gflops = 2.0 * size.iter().product::<u64>() as f64 / microseconds / 1e3;
         let (problem, size, share_of_peak) = (problem.clone(), size.into(), Some(gflops / 61_000.0));
         let validated = position == 0;
-        Winner { group: 0, position, problem, size, kernel: kernel(tile), microseconds, gflops, share_of_peak, lead, validated }
+        Winner {
+            group: 0,
+            position,
+            problem,
+            size,
+            kernel: kernel(tile),
+            microseconds,
+            gflops,
+            share_of_peak,
+            lead,
+            validated,
+        }
     };
     let reading = |core_mhz| Reading {
         core_mhz: Some(core_mhz),
@@ -106,11 +122,30 @@ pub fn feed_run(driver: &mut Driver) {
     };
     let detail = "D[3, 0] is 1.5 and should be 2.25".into();
     let events = [
-        Event::Started { target: "gfx1100".into(), device: Some("Radeon PRO W7900".into()), output, groups: 1, pinned: true },
-        Event::Stage(Stage { group: 0, config: "sgemm.yaml".into(), problem: problem.clone(), name: "Final".into(), kernels: 64, sizes: 2 }),
+        Event::Started {
+            target: "gfx1100".into(),
+            device: Some("Radeon PRO W7900".into()),
+            output,
+            groups: 1,
+            pinned: true,
+        },
+        Event::Stage(Stage {
+            group: 0,
+            config: "sgemm.yaml".into(),
+            problem: problem.clone(),
+            name: "Final".into(),
+            kernels: 64,
+            sizes: 2,
+        }),
         Event::Progress(progress(8.0)),
         Event::Winner(winner(1, [896, 896, 1, 768], "64x64x16", 71.0, Some(0.0))),
-        Event::Failure(Failure { problem: problem.clone(), kernel: kernel("32x32x8"), size: None, reason: Reason::Wrong, detail }),
+        Event::Failure(Failure {
+            problem: problem.clone(),
+            kernel: kernel("32x32x8"),
+            size: None,
+            reason: Reason::Wrong,
+            detail,
+        }),
         Event::Progress(progress(30.0)),
         Event::Winner(winner(0, [2048, 2048, 1, 4096], "128x128x8", 1402.0, Some(0.031))),
         Event::Progress(progress(64.0)),
@@ -131,7 +166,9 @@ pub fn write_results(driver: &Driver, folder: &str, speed: f32) {
         };
         let row = |step: i64| {
             let scale = if step > 2 { speed } else { 1.0 };
-            let cell = |&(tile, depth): &(i64, i64)| scale * (step * (4000 - 450 * (tile - step - 1).abs()) + 20 * depth + tile) as f32;
+            let cell = |&(tile, depth): &(i64, i64)| {
+                scale * (step * (4000 - 450 * (tile - step - 1).abs()) + 20 * depth + tile) as f32
+            };
             let gflops: Vec<f32> = shapes.iter().map(cell).collect();
             let winner = (0..gflops.len()).max_by(|&a, &b| gflops[a].total_cmp(&gflops[b]));
             Row { size: problem.gemm_size([64 << step, 64 << step, 1, 512]), gflops, winner }

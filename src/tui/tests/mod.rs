@@ -32,7 +32,8 @@ impl Driver {
         let folder = tempfile::tempdir().unwrap();
         let mut app = App::new(folder.path().canonicalize().unwrap(), None);
         app.assessor = Assessor(fixtures::assessment);
-        let mut driver = Self { app, size: (80, 24), requests: Vec::new(), withheld: vec![Slot::Survey], _folder: folder };
+        let mut driver =
+            Self { app, size: (80, 24), requests: Vec::new(), withheld: vec![Slot::Survey], _folder: folder };
         target::surveyed(&mut driver.app, &fixtures::surveys());
         driver.settle();
         driver
@@ -105,7 +106,8 @@ impl Driver {
     fn click(&mut self, text: &str) -> &mut Self {
         let screen = self.screen();
         let place = |(row, line): (usize, &str)| Some((line[..line.find(text)?].chars().count(), row));
-        let (column, row) = screen.lines().enumerate().find_map(place).unwrap_or_else(|| panic!("no {text:?} in\n{screen}"));
+        let (column, row) =
+            screen.lines().enumerate().find_map(place).unwrap_or_else(|| panic!("no {text:?} in\n{screen}"));
         self.mouse(MouseEventKind::Down(MouseButton::Left), column as u16, row as u16)
     }
 

@@ -75,7 +75,8 @@ fn a_run_is_set_up_watched_and_steered() {
     feed_run(&mut driver);
     driver.snapshot("run").keys("q").shows("A run is in progress").keys("np").send(Message::Run(Event::Paused));
     driver.shows("Paused").keys("psxy6").shows("D[3, 0] is 1.5");
-    let commands = driver.requests.iter().filter_map(|request| if let Request::Command(it) = request { Some(*it) } else { None });
+    let commands =
+        driver.requests.iter().filter_map(|request| if let Request::Command(it) = request { Some(*it) } else { None });
     assert!(commands.eq([Command::Pause, Command::Resume, Command::SkipGroup, Command::Stop]));
     assert!(!driver.app.quit);
 }
@@ -86,7 +87,13 @@ fn an_absent_target_shows_its_resources() {
     driver.keys("2/gfx90a⏎⏎⏎");
     assert!(job(&driver).compile_only);
     for (tile, spill_bytes) in [(64, 0), (256, 128)] {
-        let resources = Resources { vector_registers: tile, scalar_registers: 40, lds_bytes: tile * 128, spill_bytes, occupancy: 2 };
+        let resources = Resources {
+            vector_registers: tile,
+            scalar_registers: 40,
+            lds_bytes: tile * 128,
+            spill_bytes,
+            occupancy: 2,
+        };
         let kernel = format!("Cijk_Ailk_Bljk_SB_MT{tile}x{tile}x8_SN");
         driver.send(Message::Run(Event::Compiled { kernel, resources: Some(resources), file: None }));
     }
@@ -130,7 +137,9 @@ fn without_colour_the_selection_is_reversed() {
     driver.app.monochrome = true;
     let buffer = driver.buffer();
     assert!(buffer.content.iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)));
-    assert!(buffer[(4, 2)].modifier.contains(Modifier::REVERSED) && !buffer[(4, 3)].modifier.contains(Modifier::REVERSED));
+    assert!(
+        buffer[(4, 2)].modifier.contains(Modifier::REVERSED) && !buffer[(4, 3)].modifier.contains(Modifier::REVERSED)
+    );
 }
 
 #[test]

@@ -65,9 +65,10 @@ pub fn plain(text: &str) -> impl Iterator<Item = Line<'static>> {
 /// The cause, then the fix.
 pub fn diagnostic(diagnostic: &Diagnostic) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
-    for (mark, text) in
-        [(theme::severity(diagnostic.severity), &diagnostic.message), (Span::styled("→ ", theme::GOOD), &diagnostic.help)]
-    {
+    for (mark, text) in [
+        (theme::severity(diagnostic.severity), &diagnostic.message),
+        (Span::styled("→ ", theme::GOOD), &diagnostic.help),
+    ] {
         let marks = std::iter::once(mark).chain(std::iter::repeat(Span::raw("  ")));
         lines.extend(marks.zip(text.lines()).map(|(mark, line)| Line::from(vec![mark, Span::raw(line.to_owned())])));
     }
@@ -111,7 +112,10 @@ pub fn yaml(line: &str) -> Vec<Span<'static>> {
 }
 
 fn letters(line: &Line) -> Vec<Letter> {
-    line.spans.iter().flat_map(|span| span.content.chars().map(|letter| (letter, line.style.patch(span.style)))).collect()
+    line.spans
+        .iter()
+        .flat_map(|span| span.content.chars().map(|letter| (letter, line.style.patch(span.style))))
+        .collect()
 }
 
 /// How many letters fit in a width.

@@ -105,7 +105,8 @@ pub fn kind_of(path: &Path) -> Kind {
     }
     // Upstream names results after their problem type, which spares opening the other files.
     let is_result = |file: &PathBuf| format::file_name(file).contains("Cij") && file.is_file() && holds_results(file);
-    let marked = ["2_BenchmarkData", "3_LibraryLogic"].iter().any(|name| path.ends_with(name) || path.join(name).is_dir());
+    let marked =
+        ["2_BenchmarkData", "3_LibraryLogic"].iter().any(|name| path.ends_with(name) || path.join(name).is_dir());
     let found = || results::files_in(path).is_ok_and(|files| files.iter().any(is_result));
     if marked || path.join("tensile.db").is_file() || found() { Kind::Results } else { Kind::Folder }
 }

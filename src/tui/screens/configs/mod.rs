@@ -15,11 +15,11 @@ use super::{Screen, Tab, edit, global, results};
 use crate::config::Document;
 use crate::diagnostic::Diagnostic;
 use crate::tui::app::App;
+use crate::tui::format;
 use crate::tui::keys::{Binding, bind};
 use crate::tui::list::List;
 use crate::tui::popup::Popup;
 use crate::tui::services::Slot;
-use crate::tui::format;
 use crate::workload::{self, Assumptions};
 use entry::{Entry, Kind};
 
@@ -54,9 +54,17 @@ struct Preview {
 /// Starts on whatever the command line names.
 pub fn open_path(app: &mut App, given: &Path) -> Result<()> {
     let path = app.folder.join(given).components().collect::<PathBuf>();
+    let preset = entry::presets(&app.folder).find(|preset| preset.path == path && !path.exists());
+    if let Some(source) = preset.and_then(|preset| preset.source()) {
+        edit::open(app, source, Tab::Edit);
+        return Ok(());
+    }
     let metadata = std::fs::metadata(&path).map_err(|error| crate::disk::failure("open", given, &error))?;
     let help = "name a config, a folder of configs or a folder of results";
-    ensure!(metadata.is_file() || metadata.is_dir(), Diagnostic::error(format!("{} is not a file", given.display()), help));
+    ensure!(
+        metadata.is_file() || metadata.is_dir(),
+        Diagnostic::error(format!("{} is not a file", given.display()), help)
+    );
     match entry::kind_of(&path) {
         Kind::Results => results::open(app, path),
         Kind::Folder => browse(app, path),
@@ -103,8 +111,10 @@ fn bindings(app: &App) -> Vec<Binding> {
     let parent = |app: &mut App| app.configs.folder.parent().map(PathBuf::from).map_or((), |up| browse(app, up));
     vec![
         bind("enter", label, "choose the config or the queue, or open the folder", enter),
-        bind("e", "edit", "open the config in Edit", |app| choose(app, Tab::Edit)).unless(not_config, "select a config"),
-        bind("space", "queue", "add the config to the queue, or take it out", mark).unless(not_config, "select a config"),
+        bind("e", "edit", "open the config in Edit", |app| choose(app, Tab::Edit))
+            .unless(not_config, "select a config"),
+        bind("space", "queue", "add the config to the queue, or take it out", mark)
+            .unless(not_config, "select a config"),
         global::search("find", "find by a few letters of the name"),
         bind("n", "from log", "make a config from a call log or a list of sizes", move |app| ask_for_log(app, is_file)),
         bind("a", "queue all", "queue all the folder's configs that are shown, or empty the queue", mark_all),
@@ -156,15 +166,20 @@ pub fn preview(app: &mut App) {
     app.spawn(Slot::Preview, read, |app, document| {
         let Some(document) = document else { return };
         let old = app.configs.preview.take().filter(|old| old.document.text == document.text);
-        app.configs.preview = Some(Preview { document: document.clone(), assessment: old.and_then(|old| old.assessment) });
+        app.configs.preview =
+            Some(Preview { document: document.clone(), assessment: old.and_then(|old| old.assessment) });
         let Some(placement) = app.target.placement.clone().filter(|_| app.tab == Tab::Configs) else { return };
         let assessor = app.assessor;
-app.spawn(Slot::PreviewCount, move || assessor.assess(document, &placement), |app, assessment| {
-            let current = |preview: &&mut Preview| Arc::ptr_eq(&preview.document, &assessment.document);
-            if let Some(preview) = app.configs.preview.as_mut().filter(current) {
-                preview.assessment = Some(assessment);
-            }
-        });
+        app.spawn(
+            Slot::PreviewCount,
+            move || assessor.assess(document, &placement),
+            |app, assessment| {
+                let current = |preview: &&mut Preview| Arc::ptr_eq(&preview.document, &assessment.document);
+                if let Some(preview) = app.configs.preview.as_mut().filter(current) {
+                    preview.assessment = Some(assessment);
+                }
+            },
+        );
     });
 }
 
@@ -227,20 +242,24 @@ fn ask_for_log(app: &mut App, from_selection: bool) {
 fn draft_from_log(app: &mut App, log: PathBuf, assumptions: Assumptions) {
     app.tell(format!("Reading {}…", format::file_name(&log)));
     let sources = [log.clone()];
-    app.spawn(Slot::Draft, move || workload::draft_config(&sources, assumptions), move |app, draft| match draft {
-        Ok(draft) => {
-            let stem = log.file_stem().unwrap_or_default().to_string_lossy();
-            let path = app.folder.join(format!("{stem}_tuning.yaml"));
-            app.tell(draft.summary());
-            app.problems.from_log = draft.diagnostics;
-            edit::open(app, Source { path, text: Some(draft.text.into()) }, Tab::Edit);
-        }
-        Err(error) => {
-            let lines = crate::tui::widgets::text::diagnostic(&Diagnostic::from_error(&error));
-            let retry = bind("t", "give a type", "", move |app| ask_for_type(app, log.clone()));
-            (app.status, app.popup) = (None, Some(Popup::dialog("No config could be made", lines, vec![retry])));
-        }
-    });
+    app.spawn(
+        Slot::Draft,
+        move || workload::draft_config(&sources, assumptions),
+        move |app, draft| match draft {
+            Ok(draft) => {
+                let stem = log.file_stem().unwrap_or_default().to_string_lossy();
+                let path = app.folder.join(format!("{stem}_tuning.yaml"));
+                app.tell(draft.summary());
+                app.problems.from_log = draft.diagnostics;
+                edit::open(app, Source { path, text: Some(draft.text.into()) }, Tab::Edit);
+            }
+            Err(error) => {
+                let lines = crate::tui::widgets::text::diagnostic(&Diagnostic::from_error(&error));
+                let retry = bind("t", "give a type", "", move |app| ask_for_type(app, log.clone()));
+                (app.status, app.popup) = (None, Some(Popup::dialog("No config could be made", lines, vec![retry])));
+            }
+        },
+    );
 }
 
 fn ask_for_type(app: &mut App, log: PathBuf) {

@@ -16,7 +16,8 @@ const GROUPS_SHOWN: usize = 6;
 pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     let state = &app.configs;
     let [left, right] = widgets::columns(area, [Fill(2), Fill(if canvas.is_wide() { 3 } else { 2 })]);
-    let mut title = if state.folder == app.folder { "Configs".into() } else { format::path(&state.folder, &app.folder) };
+    let mut title =
+        if state.folder == app.folder { "Configs".into() } else { format::path(&state.folder, &app.folder) };
     if !state.queue.is_empty() {
         title = format!("{} queued · {title}", state.queue.len());
     }
@@ -32,13 +33,17 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
         (Kind::Log, _) => canvas.placeholder(inner, "Enter makes a config from the calls or sizes in this file."),
         (_, None) => canvas.placeholder(inner, "Reading…"),
         (_, Some(preview)) => {
-            let summary = summary(app, entry, preview).into_iter().flat_map(|line| text::wrap(line, inner.width.into()));
+            let summary =
+                summary(app, entry, preview).into_iter().flat_map(|line| text::wrap(line, inner.width.into()));
             let summary: Vec<_> = summary.collect();
             let [top, _, rest] = widgets::rows(inner, [Length(summary.len() as u16), Length(1), Fill(1)]);
             canvas.lines(top, summary);
             if rest.height > 10 {
                 let source = canvas.panel(rest, "Text");
-                source.rows().zip(preview.document.text.lines()).for_each(|(row, line)| canvas.line(row, text::yaml(line)));
+                source
+                    .rows()
+                    .zip(preview.document.text.lines())
+                    .for_each(|(row, line)| canvas.line(row, text::yaml(line)));
             }
         }
     }

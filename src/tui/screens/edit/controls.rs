@@ -64,7 +64,8 @@ pub fn bindings(app: &App) -> (Vec<Binding>, Vec<Binding>) {
         Control::Number | Control::Text => "change",
     };
     let steps = matches!(control, Control::Switch | Control::Choice(_) | Control::Number);
-    let stepping = |keys, help, by| bind(keys, "", help, move |app| step(app, by)).unless(!steps, "This field has no next value.");
+    let stepping =
+        |keys, help, by| bind(keys, "", help, move |app| step(app, by)).unless(!steps, "This field has no next value.");
     let everyday = vec![
         bind("enter space", label, "change the field; on a heading, add a key", activate),
         bind("a", if matches!(control, Control::Section) { "" } else { "add" }, "add a key to this section", add_key),
@@ -98,7 +99,12 @@ impl Spot {
     }
 
     /// Addresses hold for one text only, and the file may have been reloaded while a control was open.
-    fn change(self, app: &mut App, edit: impl FnOnce(&Self) -> Result<String, Diagnostic> + Send + 'static, then: impl FnOnce(&mut App) + Send + 'static) {
+    fn change(
+        self,
+        app: &mut App,
+        edit: impl FnOnce(&Self) -> Result<String, Diagnostic> + Send + 'static,
+        then: impl FnOnce(&mut App) + Send + 'static,
+    ) {
         let stale = || Diagnostic::error("the config changed while this field was open", "make the change again");
         change(app, move |text| if text == self.0.document.text { edit(&self) } else { Err(stale()) }, then);
     }
@@ -115,7 +121,9 @@ impl Spot {
     /// Where a list of values is due, its outer brackets may be left out.
     fn read(&self, typed: &str) -> Result<Value, Diagnostic> {
         let plain = edit::value(typed);
-        let Some(parameter) = self.row().parameter.filter(|_| matches!(self.block().shape, Shape::Lists | Shape::Sizes)) else {
+        let Some(parameter) =
+            self.row().parameter.filter(|_| matches!(self.block().shape, Shape::Lists | Shape::Sizes))
+        else {
             return plain;
         };
         let suits = |value: &Value| match value {
@@ -142,14 +150,20 @@ fn activate(app: &mut App) {
         Control::Switch => step(app, 1),
         Control::Number | Control::Text => begin_draft(app),
         Control::Choice(values) => {
-            let choices = values.iter().map(|value| choice(value, spot.normal(value) == spot.normal(&current))).collect();
+            let choices =
+                values.iter().map(|value| choice(value, spot.normal(value) == spot.normal(&current))).collect();
             app.popup = Some(Popup::picker(title, choices, move |app, name| {
-                values.iter().filter(|value| flow(value) == name).for_each(|value| spot.clone().write(app, value.clone()));
+                values
+                    .iter()
+                    .filter(|value| flow(value) == name)
+                    .for_each(|value| spot.clone().write(app, value.clone()));
             }));
         }
         Control::Checklist(values) => {
             let listed = current.as_sequence().cloned().unwrap_or_default();
-            let is_in = |spot: &Spot, values: &[Value], value: &Value| values.iter().any(|other| spot.normal(other) == spot.normal(value));
+            let is_in = |spot: &Spot, values: &[Value], value: &Value| {
+                values.iter().any(|other| spot.normal(other) == spot.normal(value))
+            };
             let choices = values.iter().map(|value| choice(value, is_in(&spot, &listed, value))).collect();
             app.popup = Some(Popup::checklist(title, choices, move |app, names| {
                 // Values that stay keep their place and spelling.
@@ -190,11 +204,13 @@ fn add_key(app: &mut App) {
     if spot.block().shape == Shape::Names {
         return choose_joins(app, spot);
     }
-    let choice = |parameter: &Parameter| Choice { name: parameter.name.into(), note: parameter.help.into(), ticked: false };
+    let choice =
+        |parameter: &Parameter| Choice { name: parameter.name.into(), note: parameter.help.into(), ticked: false };
     let (title, choices) = (format!("Add to {}", spot.block().title), addable(spot.block()).map(choice).collect());
     app.popup = Some(Popup::picker(title, choices, move |app, name| {
         let Some(parameter) = addable(spot.block()).find(|parameter| parameter.name == name) else { return };
-        let add = |spot: &Spot| edit::add(&spot.0.document.text, spot.block(), parameter.name, &first_value(spot, parameter));
+        let add =
+            |spot: &Spot| edit::add(&spot.0.document.text, spot.block(), parameter.name, &first_value(spot, parameter));
         let block = spot.row().block;
         spot.clone().change(app, add, move |app| {
             let is_new = |row: &Row| row.block == block && row.key == parameter.name && row.kind != RowKind::Unset;
@@ -214,7 +230,9 @@ fn first_value(spot: &Spot, parameter: &Parameter) -> Value {
         (0..group.problem.index_count()).map(|index| if batch.contains(&index) { 1 } else { 1024 }).collect()
     });
     match (parameter.section, parameter.name) {
-        (Section::Size, "Range") => extents.into_iter().map(|last| if last == 1 { vec![1] } else { vec![256, 256, last] }).collect(),
+        (Section::Size, "Range") => {
+            extents.into_iter().map(|last| if last == 1 { vec![1] } else { vec![256, 256, last] }).collect()
+        }
         (Section::Size, _) => extents.into(),
         _ => default_in(spot.block(), parameter),
     }
@@ -228,7 +246,11 @@ fn choose_joins(app: &mut App, spot: Spot) {
     let mut choices: Vec<Choice> = Vec::new();
     for name in ["MacroTile"].into_iter().chain(keys) {
         if choices.iter().all(|choice| choice.name != name) {
-            choices.push(Choice { name: name.into(), note: String::new(), ticked: block.fields.iter().any(|field| field.key == name) });
+            choices.push(Choice {
+                name: name.into(),
+                note: String::new(),
+                ticked: block.fields.iter().any(|field| field.key == name),
+            });
         }
     }
     app.popup = Some(Popup::checklist("Keep the best kernel for each".into(), choices, move |app, names| {

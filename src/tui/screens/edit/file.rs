@@ -11,8 +11,8 @@ use crate::config::{self, edit};
 use crate::tui::app::{App, Effect};
 use crate::tui::keys::{Binding, bind};
 use crate::tui::popup::Popup;
-use crate::tui::screens::configs::{self, Source};
 use crate::tui::screens::Tab;
+use crate::tui::screens::configs::{self, Source};
 use crate::tui::services::Slot;
 use crate::tui::widgets::text;
 use crate::tui::{format, theme};
@@ -46,7 +46,8 @@ impl Buffer {
 
 /// Opens a config and goes to `next`, after asking if that would drop edits.
 pub fn open(app: &mut App, source: Source, next: Tab) {
-    let arrive = move |app: &mut App| if next == Tab::Run { crate::tui::screens::run::set_up(app) } else { app.go(next) };
+    let arrive =
+        move |app: &mut App| if next == Tab::Run { crate::tui::screens::run::set_up(app) } else { app.go(next) };
     let is_open = app.edit.buffer.as_ref().is_some_and(|buffer| buffer.came_from(&source));
     let proceed = move |app: &mut App| {
         let outcome = load(app, source.clone());
@@ -84,14 +85,18 @@ pub fn ask_to_save(app: &mut App) {
     let (saved, text, path) = (buffer.saved.clone(), buffer.text.clone(), buffer.path.clone());
     let title = format!("Save {}?", format::path(&path, &app.folder));
     app.edit.busy = true;
-    app.spawn(Slot::Check, move || edit::diff(&saved, &text, &path), |app, diff| {
-        let mut lines: Vec<_> = text::plain(&diff).skip(2).take(DIFF_LINES_SHOWN).map(colour).collect();
-        if app.edit.buffer.as_ref().is_some_and(|buffer| buffer.real_path.is_none()) {
-            lines.insert(0, "This makes a new file.".into());
-        }
-        let answers = vec![bind("enter y s", "save", "", save), bind("a", "save as", "", ask_for_name)];
-        (app.edit.busy, app.popup) = (false, Some(Popup::dialog(title, lines, answers)));
-    });
+    app.spawn(
+        Slot::Check,
+        move || edit::diff(&saved, &text, &path),
+        |app, diff| {
+            let mut lines: Vec<_> = text::plain(&diff).skip(2).take(DIFF_LINES_SHOWN).map(colour).collect();
+            if app.edit.buffer.as_ref().is_some_and(|buffer| buffer.real_path.is_none()) {
+                lines.insert(0, "This makes a new file.".into());
+            }
+            let answers = vec![bind("enter y s", "save", "", save), bind("a", "save as", "", ask_for_name)];
+            (app.edit.busy, app.popup) = (false, Some(Popup::dialog(title, lines, answers)));
+        },
+    );
 }
 
 fn colour(line: Line<'static>) -> Line<'static> {
@@ -106,12 +111,13 @@ fn colour(line: Line<'static>) -> Line<'static> {
 
 fn ask_for_name(app: &mut App) {
     let current = app.edit.buffer.as_ref().map(|buffer| format::path(&buffer.path, &app.folder));
-    app.popup = Some(Popup::prompt("Save as", "A name that is not taken yet.", current.unwrap_or_default(), |app, typed| {
-        let path = app.unused(typed)?;
-        app.edit.buffer.iter_mut().for_each(|buffer| (buffer.path, buffer.real_path) = (path.clone(), None));
-        ask_to_save(app);
-        Ok(())
-    }));
+    app.popup =
+        Some(Popup::prompt("Save as", "A name that is not taken yet.", current.unwrap_or_default(), |app, typed| {
+            let path = app.unused(typed)?;
+            app.edit.buffer.iter_mut().for_each(|buffer| (buffer.path, buffer.real_path) = (path.clone(), None));
+            ask_to_save(app);
+            Ok(())
+        }));
 }
 
 fn save(app: &mut App) {
@@ -159,29 +165,35 @@ pub fn files_changed(app: &mut App, paths: &[PathBuf]) {
 fn reread(app: &mut App) {
     let Some(path) = app.edit.buffer.as_ref().map(|buffer| buffer.path.clone()) else { return };
     let read = path.clone();
-    app.spawn(Slot::Write, move || config::read_text(&read), move |app, on_disk| {
-        let in_hand = app.edit.is_typing() || app.edit.busy;
-        let Some(buffer) = app.edit.buffer.as_mut().filter(|buffer| buffer.path == path) else { return };
-        let name = format::file_name(&path);
-        let Ok(on_disk) = on_disk else {
-            buffer.saved = "".into();
-            return app.warn(format!("{name} is gone from the disk. Its text is still here, and s saves it."));
-        };
-        if *buffer.saved == on_disk {
-            return;
-        }
-        let has_edits = (in_hand || buffer.is_dirty() && !buffer.saved.is_empty()) && *buffer.text != on_disk;
-        buffer.saved = on_disk.into();
-        if !has_edits {
-            return reload(app);
-        }
-        let lines = vec![
-            format!("{name} was saved elsewhere, and it has unsaved edits here.").into(),
-            text::muted("Undo brings them back after a reload. If you keep them, saving shows what it would overwrite."),
-        ];
-        let answers = vec![bind("k esc", "keep mine", "", refresh), bind("r", "reload", "", reload)];
-        app.popup = Some(Popup::dialog("Changed on disk", lines, answers));
-    });
+    app.spawn(
+        Slot::Write,
+        move || config::read_text(&read),
+        move |app, on_disk| {
+            let in_hand = app.edit.is_typing() || app.edit.busy;
+            let Some(buffer) = app.edit.buffer.as_mut().filter(|buffer| buffer.path == path) else { return };
+            let name = format::file_name(&path);
+            let Ok(on_disk) = on_disk else {
+                buffer.saved = "".into();
+                return app.warn(format!("{name} is gone from the disk. Its text is still here, and s saves it."));
+            };
+            if *buffer.saved == on_disk {
+                return;
+            }
+            let has_edits = (in_hand || buffer.is_dirty() && !buffer.saved.is_empty()) && *buffer.text != on_disk;
+            buffer.saved = on_disk.into();
+            if !has_edits {
+                return reload(app);
+            }
+            let lines = vec![
+                format!("{name} was saved elsewhere, and it has unsaved edits here.").into(),
+                text::muted(
+                    "Undo brings them back after a reload. If you keep them, saving shows what it would overwrite.",
+                ),
+            ];
+            let answers = vec![bind("k esc", "keep mine", "", refresh), bind("r", "reload", "", reload)];
+            app.popup = Some(Popup::dialog("Changed on disk", lines, answers));
+        },
+    );
 }
 
 fn reload(app: &mut App) {

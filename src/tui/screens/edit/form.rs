@@ -14,8 +14,14 @@ use crate::tui::format;
 use crate::tui::list::searchable;
 
 /// Sections that are listed even when the file has nothing in them.
-const ALWAYS_LISTED: [&str; 6] =
-    ["GlobalParameters", "BenchmarkCommonParameters", "ForkParameters", "JoinParameters", "ProblemSizes", "LibraryLogic"];
+const ALWAYS_LISTED: [&str; 6] = [
+    "GlobalParameters",
+    "BenchmarkCommonParameters",
+    "ForkParameters",
+    "JoinParameters",
+    "ProblemSizes",
+    "LibraryLogic",
+];
 
 pub struct Form {
     pub document: Arc<Document>,
@@ -52,7 +58,8 @@ impl Form {
     pub fn new(path: &Path, text: String, saved: &str) -> Self {
         let blocks = edit::outline(&text).unwrap_or_default();
         let saved_blocks = if saved == text { blocks.clone() } else { edit::outline(saved).unwrap_or_default() };
-        let saved: HashMap<_, _> = saved_blocks.iter().map(|block| ((block.group, &block.title), &block.fields[..])).collect();
+        let saved: HashMap<_, _> =
+            saved_blocks.iter().map(|block| ((block.group, &block.title), &block.fields[..])).collect();
         let document = Arc::new(Document::parse(path, text, &Overrides::default()));
         let mut form = Self { document, blocks, rows: Vec::new(), headings: Vec::new() };
         for (index, block) in form.blocks.iter().enumerate() {
@@ -69,10 +76,12 @@ impl Form {
             let searchable = searchable(&format!("{key} {text}"));
             Row { kind, block: index, key: key.into(), parameter, text, changed, is_spare, searchable }
         };
-        let problem = self.group(block).map_or(String::new(), |group| format!(" · {}", format::problem(&group.problem)));
+        let problem =
+            self.group(block).map_or(String::new(), |group| format!(" · {}", format::problem(&group.problem)));
         let group = block.group.map_or(String::new(), |group| format!("group {}{problem}", group + 1));
         let is_spare = block.fields.is_empty() && !ALWAYS_LISTED.contains(&block.title.as_str());
-        let mut rows = vec![row(RowKind::Heading, &block.title, None, group, block.fields.len() < saved.len(), is_spare)];
+        let mut rows =
+            vec![row(RowKind::Heading, &block.title, None, group, block.fields.len() < saved.len(), is_spare)];
 
         let saved: HashSet<_> = saved.iter().map(|field| (&field.key, &field.value)).collect();
         rows.extend(block.fields.iter().enumerate().map(|(position, Field { key, value, parameter, .. })| {
@@ -80,10 +89,15 @@ impl Form {
             row(RowKind::Field(position), key, *parameter, text, !saved.contains(&(key, value)), false)
         }));
         if block.shape == Shape::Map || block.title == "ForkParameters" {
-            let is_common = |name: &str| block.shape == Shape::Lists && self.document.mention(name, block.group).is_some();
+            let is_common =
+                |name: &str| block.shape == Shape::Lists && self.document.mention(name, block.group).is_some();
             let unset = addable(block).filter(|parameter| !is_common(parameter.name));
             let text = |parameter| flow(&default_in(block, parameter));
-            rows.extend(unset.map(|parameter| row(RowKind::Unset, parameter.name, Some(parameter), text(parameter), false, true)));
+            rows.extend(
+                unset.map(|parameter| {
+                    row(RowKind::Unset, parameter.name, Some(parameter), text(parameter), false, true)
+                }),
+            );
         }
         rows
     }
@@ -128,7 +142,8 @@ impl Form {
     /// Where a row of an earlier form is now.
     pub fn counterpart(&self, old: &Self, row: &Row) -> Option<usize> {
         let place = |form: &Self, row: &Row| (form.blocks[row.block].group, form.blocks[row.block].title.clone());
-        let namesakes = self.rows.iter().enumerate().filter(|(_, new)| new.key == row.key && place(self, new) == place(old, row));
+        let namesakes =
+            self.rows.iter().enumerate().filter(|(_, new)| new.key == row.key && place(self, new) == place(old, row));
         let number = |row: &Row| if let RowKind::Field(position) = row.kind { position } else { 0 };
         namesakes.min_by_key(|(_, new)| number(new).abs_diff(number(row))).map(|(index, _)| index)
     }
@@ -137,7 +152,8 @@ impl Form {
 /// The keys that a section can take and does not have. Sizes can be given any number of times.
 pub fn addable(block: &Block) -> impl Iterator<Item = &'static Parameter> {
     let has = |parameter: &Parameter| block.fields.iter().any(|field| field.key.eq_ignore_ascii_case(parameter.name));
-    parameter::of(block.section).filter(move |parameter| parameter.is_offered() && (block.section == Section::Size || !has(parameter)))
+    parameter::of(block.section)
+        .filter(move |parameter| parameter.is_offered() && (block.section == Section::Size || !has(parameter)))
 }
 
 pub fn default_in(block: &Block, parameter: &Parameter) -> Value {

@@ -102,16 +102,23 @@ fn bindings(app: &App) -> Vec<Binding> {
             run::set_up(app);
         }),
         undo_binding(app),
-        bind("A", if app.edit.show_all { "set only" } else { "all" }, "list the parameters that are not set, too", toggle_all),
+        bind(
+            "A",
+            if app.edit.show_all { "set only" } else { "all" },
+            "list the parameters that are not set, too",
+            toggle_all,
+        ),
         editor_binding(),
-        bind("U ctrl-r", "redo", "redo", |app| travel(app, false)).unless(buffer.redo.is_empty(), "There is nothing to redo."),
+        bind("U ctrl-r", "redo", "redo", |app| travel(app, false))
+            .unless(buffer.redo.is_empty(), "There is nothing to redo."),
     ];
     [&everyday[..], &file, &rare].concat()
 }
 
 pub fn undo_binding(app: &App) -> Binding {
     let nothing = app.edit.buffer.as_ref().is_none_or(|buffer| buffer.undo.is_empty());
-    bind("u ctrl-z", "undo", "undo the last change", |app| travel(app, true)).unless(nothing, "There is nothing to undo.")
+    bind("u ctrl-z", "undo", "undo the last change", |app| travel(app, true))
+        .unless(nothing, "There is nothing to undo.")
 }
 
 /// Makes a change that can be undone. `then` runs once the form shows it.
@@ -153,22 +160,26 @@ fn read_form(
     let Some(Buffer { path, text, saved, .. }) = &app.edit.buffer else { return };
     let (path, text, before, saved) = (path.clone(), text.clone(), text.clone(), saved.clone());
     app.edit.busy = true;
-    app.spawn(Slot::Form, move || edit(&text).map(|text| Form::new(&path, text, &saved)), move |app, form| {
-        let Some(buffer) = app.edit.buffer.as_mut().filter(|buffer| Arc::ptr_eq(&buffer.text, &before)) else {
-            return refresh(app);
-        };
-        app.edit.busy = false;
-        match form {
-            Ok(form) => {
-                if *buffer.text != form.document.text {
-                    buffer.text = form.document.text.as_str().into();
+    app.spawn(
+        Slot::Form,
+        move || edit(&text).map(|text| Form::new(&path, text, &saved)),
+        move |app, form| {
+            let Some(buffer) = app.edit.buffer.as_mut().filter(|buffer| Arc::ptr_eq(&buffer.text, &before)) else {
+                return refresh(app);
+            };
+            app.edit.busy = false;
+            match form {
+                Ok(form) => {
+                    if *buffer.text != form.document.text {
+                        buffer.text = form.document.text.as_str().into();
+                    }
+                    show_form(app, form);
+                    then(app, before);
                 }
-                show_form(app, form);
-                then(app, before);
+                Err(refusal) => app.report(&refusal),
             }
-            Err(refusal) => app.report(&refusal),
-        }
-    });
+        },
+    );
 }
 
 fn show_form(app: &mut App, form: Form) {
@@ -187,10 +198,14 @@ fn show_form(app: &mut App, form: Form) {
 pub fn count(app: &mut App) {
     let Some((document, placement)) = app.edit.prospect().cloned().zip(app.target.placement.clone()) else { return };
     let assessor = app.assessor;
-app.spawn(Slot::Count, move || assessor.assess(document, &placement), |app, assessment| {
-        app.edit.assessment = Some(assessment);
-        problems::refresh(app);
-    });
+    app.spawn(
+        Slot::Count,
+        move || assessor.assess(document, &placement),
+        |app, assessment| {
+            app.edit.assessment = Some(assessment);
+            problems::refresh(app);
+        },
+    );
 }
 
 /// Goes to the field that holds a byte of the text, or else to the next one.

@@ -27,12 +27,14 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     let state = &app.edit;
     let Some((form, buffer)) = state.form.as_deref().zip(state.buffer.as_ref()) else {
         let inner = canvas.panel(area, "Edit");
-        return canvas.placeholder(inner, if state.busy { "Reading…" } else { "No config is open. Enter goes to Configs." });
+        return canvas
+            .placeholder(inner, if state.busy { "Reading…" } else { "No config is open. Enter goes to Configs." });
     };
     let title = format::path(&buffer.path, &app.folder);
     if form.blocks.is_empty() {
         let faults = form.document.diagnostics.iter().flat_map(|fault| text::placed(fault, &form.document.text, 3));
-        let advice = text::muted("There is no form until the file reads as a config. Press e to mend it in your editor.");
+        let advice =
+            text::muted("There is no form until the file reads as a config. Press e to mend it in your editor.");
         return canvas.note(area, &title, [advice, Line::default()].into_iter().chain(faults));
     }
     let wide = canvas.is_wide();
@@ -85,7 +87,8 @@ fn cells<'a>(app: &'a App, form: &'a Form, item: usize) -> Vec<Line<'a>> {
 fn faults<'a>(state: &'a State, form: &'a Form, item: usize) -> Vec<&'a Diagnostic> {
     let span = form.span(&form.rows[item]).unwrap_or_default();
     let is_own = |fault: &Diagnostic| fault.span.as_ref().is_some_and(|at| span.contains(&at.start));
-    let typed = state.draft.as_ref().filter(|_| state.list.current() == Some(item)).and_then(|draft| draft.outcome.as_ref());
+    let typed =
+        state.draft.as_ref().filter(|_| state.list.current() == Some(item)).and_then(|draft| draft.outcome.as_ref());
     let present = state.diagnostics(&form.document);
     let mut faults: Vec<_> = match typed {
         None => present.filter(|fault| is_own(fault)).collect(),
@@ -93,8 +96,12 @@ fn faults<'a>(state: &'a State, form: &'a Form, item: usize) -> Vec<&'a Diagnost
         Some(Ok(document)) => {
             let growth = document.text.len() as isize - form.document.text.len() as isize;
             let typed_span = span.start..span.end.saturating_add_signed(growth);
-            let is_inside = |fault: &Diagnostic| span.end > 0 && fault.span.as_ref().is_some_and(|at| typed_span.contains(&at.start));
-            let is_new = |fault: &Diagnostic| fault.severity == Severity::Error && present.clone().all(|old| old.message != fault.message);
+            let is_inside = |fault: &Diagnostic| {
+                span.end > 0 && fault.span.as_ref().is_some_and(|at| typed_span.contains(&at.start))
+            };
+            let is_new = |fault: &Diagnostic| {
+                fault.severity == Severity::Error && present.clone().all(|old| old.message != fault.message)
+            };
             state.diagnostics(document).filter(|fault| is_inside(fault) || is_new(fault)).collect()
         }
     };
@@ -107,7 +114,8 @@ fn explain(app: &App, form: &Form, item: usize) -> Vec<Line<'static>> {
     let (serious, notices): (Vec<_>, Vec<_>) =
         faults(&app.edit, form, item).into_iter().partition(|fault| fault.severity > Severity::Notice);
     let mut lines: Vec<_> = serious.into_iter().flat_map(text::diagnostic).collect();
-    let section = || [Section::Group, Section::Top, Section::Step].into_iter().find_map(|at| parameter::find(at, &row.key));
+    let section =
+        || [Section::Group, Section::Top, Section::Step].into_iter().find_map(|at| parameter::find(at, &row.key));
     match (row.parameter, row.kind) {
         (_, RowKind::Heading) => lines.extend(section().map(|section| Line::raw(section.help))),
         (Some(parameter), _) => {

@@ -39,7 +39,8 @@ impl Comparison {
 }
 
 pub fn bindings(app: &App) -> Vec<Binding> {
-    let with_winner = |binding: Binding| binding.unless(app.results.selected().is_none(), "There is no winner to act on.");
+    let with_winner =
+        |binding: Binding| binding.unless(app.results.selected().is_none(), "There is no winner to act on.");
     let on_device = |binding: Binding| {
         let absent = app.target.placement.as_ref().is_none_or(|placement| placement.device.is_none());
         with_winner(binding)
@@ -62,12 +63,17 @@ pub fn bindings(app: &App) -> Vec<Binding> {
 pub fn ask_for_other(app: &mut App) {
     ask_for_results(app, "Compare with", |app, path| {
         let name = format::path(&path, &app.folder);
-        app.spawn(Slot::Comparison, move || Study::open(&path), |app, other| {
-            let Some((other, study)) = app.succeeded(other).zip(app.results.study.clone()) else { return };
-            app.results.comparison = Some(Comparison { name, other: Arc::new(other), ratios: Vec::new() }.against(&study));
-            list_winners(&mut app.results);
-            turn_to(app, Side::Compare as usize);
-        });
+        app.spawn(
+            Slot::Comparison,
+            move || Study::open(&path),
+            |app, other| {
+                let Some((other, study)) = app.succeeded(other).zip(app.results.study.clone()) else { return };
+                app.results.comparison =
+                    Some(Comparison { name, other: Arc::new(other), ratios: Vec::new() }.against(&study));
+                list_winners(&mut app.results);
+                turn_to(app, Side::Compare as usize);
+            },
+        );
     });
 }
 
@@ -111,11 +117,12 @@ fn ask_what_to_export(app: &mut App) {
 }
 
 fn ask_for_new_path(app: &mut App, suggestion: &str, then: fn(&mut App, PathBuf)) {
-    app.popup = Some(Popup::prompt("Export to", "A name that is not taken yet.", suggestion.into(), move |app, typed| {
-        let path = app.unused(typed)?;
-        then(app, path);
-        Ok(())
-    }));
+    app.popup =
+        Some(Popup::prompt("Export to", "A name that is not taken yet.", suggestion.into(), move |app, typed| {
+            let path = app.unused(typed)?;
+            then(app, path);
+            Ok(())
+        }));
 }
 
 fn export_csv(app: &mut App, path: PathBuf) {
@@ -191,7 +198,8 @@ fn run_tensile(arguments: &[OsString]) -> Result<String> {
     let output = command.args(arguments).stdin(Stdio::null()).output().context("cannot start tensile")?;
     if !output.status.success() {
         let errors = String::from_utf8_lossy(&output.stderr);
-        let last = errors.rsplit_once("error: ").map_or(format!("it ended with {}", output.status), |last| last.1.into());
+        let last =
+            errors.rsplit_once("error: ").map_or(format!("it ended with {}", output.status), |last| last.1.into());
         let (message, help) = last.split_once("help: ").unwrap_or((&last, ""));
         bail!(Diagnostic::error(message.trim(), help.trim()));
     }

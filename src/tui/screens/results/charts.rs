@@ -25,7 +25,8 @@ pub fn speed(state: &State, study: &Study, canvas: &mut Canvas, area: Rect) {
     let point = |entry: &Entry| ((entry.operations / 2.0).max(1.0).cbrt().ln(), entry.record.gflops);
     let points: Vec<_> = state.winners.shown.iter().map(|&item| point(&study.entries[item])).collect();
     let Some((_, selected)) = state.selected() else { return };
-    let (least, most) = points.iter().fold((f64::MAX, 0.0_f64), |(least, most), point| (least.min(point.0), most.max(point.0)));
+    let (least, most) =
+        points.iter().fold((f64::MAX, 0.0_f64), |(least, most), point| (least.min(point.0), most.max(point.0)));
     let marker = if points.len() > 300 { Marker::Braille } else { Marker::Dot };
     let selected = [point(selected)];
     let series = vec![
@@ -42,18 +43,27 @@ pub fn parameters(state: &State, study: &Study, canvas: &mut Canvas, area: Rect)
         true => widgets::columns(area, [Fill(1), Fill(1)]),
         false => widgets::rows(area, [Fill(1), Fill(1)]),
     };
-    let columns = [Column::text("Parameter", 24), Column::number("At stake", 8), Column::text("", 16), Column::text("Best value", 8).growing(1)];
+    let columns = [
+        Column::text("Parameter", 24),
+        Column::number("At stake", 8),
+        Column::text("", 16),
+        Column::text("Best value", 8).growing(1),
+    ];
     let most = influences.first().map_or(0.0, |influence| influence.stake());
     let title = format!("What matters in {}", study.results.tables[state.table].name);
-    Table::new(&title, &columns, &state.detail).when_empty("No parameter varies in this table.").draw(canvas, list, |item| {
-        let influence = &influences[item];
-        vec![
-            influence.parameter.as_str().into(),
-            format!("{:.1}%", influence.stake() * 100.0).into(),
-            widgets::bar(influence.stake() / most, 16, theme::WARNING),
-            Line::styled(influence.levels.first().map_or("", |level| &level.value), theme::KERNEL),
-        ]
-    });
+    Table::new(&title, &columns, &state.detail).when_empty("No parameter varies in this table.").draw(
+        canvas,
+        list,
+        |item| {
+            let influence = &influences[item];
+            vec![
+                influence.parameter.as_str().into(),
+                format!("{:.1}%", influence.stake() * 100.0).into(),
+                widgets::bar(influence.stake() / most, 16, theme::WARNING),
+                Line::styled(influence.levels.first().map_or("", |level| &level.value), theme::KERNEL),
+            ]
+        },
+    );
     let Some(influence) = state.detail.pick(influences) else { return };
     let inner = canvas.panel(values, &format!("Speed kept if {} is fixed", influence.parameter));
     for (row, level) in inner.rows().zip(&influence.levels) {
@@ -132,15 +142,20 @@ pub fn heat_map(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
         None => Span::raw(" ".repeat(width)),
     };
     let cells = |row: usize| -> Line {
-        kernels.iter().map(|&solution| shade((table.rows[row].gflops[solution] / figures.best[row]).into(), width)).collect()
+        kernels
+            .iter()
+            .map(|&solution| shade((table.rows[row].gflops[solution] / figures.best[row]).into(), width))
+            .collect()
     };
     let name = &study.results.tables[state.table].name;
     let title = format!("{name}: kernels {}–{} of {}", first + 1, first + kernels.len(), figures.order.len());
     let columns = [Column::text("M×N×K", LABEL), Column::text("← best on average", 1).growing(1)];
     let size = |row: usize| format::size(&table.problem.shown(&table.rows[row].size));
-    let selected = Table::new(&title, &columns, &state.detail).draw(canvas, map, |row| vec![size(row).into(), cells(row)]);
+    let selected =
+        Table::new(&title, &columns, &state.detail).draw(canvas, map, |row| vec![size(row).into(), cells(row)]);
 
-    let (Some(&strip), Some(row), Some(placing)) = (selected.get(1), state.detail.current(), state.selected_kernel()) else {
+    let (Some(&strip), Some(row), Some(placing)) = (selected.get(1), state.detail.current(), state.selected_kernel())
+    else {
         return;
     };
     // The selection's colours would hide this row's own.
@@ -160,8 +175,17 @@ pub fn heat_map(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
         _ => " no valid time ".into(),
     };
     let [upper, lower] = widgets::rows(readout, [Length(1); 2]);
-    canvas.line(upper, vec![Span::styled(speed, theme::STRONG), Span::styled(short_name(&study.solution(placing).name), theme::KERNEL)]);
-    let key = |heat: &(f64, u8, &str)| [shade(heat.0 + 0.001, 2), Span::styled(format!("{} ", format::percent(heat.0)), theme::MUTED)];
-    let legend = [Span::styled(" Of the size's best, from ", theme::MUTED)].into_iter().chain(theme::HEAT.iter().flat_map(key));
+    canvas.line(
+        upper,
+        vec![
+            Span::styled(speed, theme::STRONG),
+            Span::styled(short_name(&study.solution(placing).name), theme::KERNEL),
+        ],
+    );
+    let key = |heat: &(f64, u8, &str)| {
+        [shade(heat.0 + 0.001, 2), Span::styled(format!("{} ", format::percent(heat.0)), theme::MUTED)]
+    };
+    let legend =
+        [Span::styled(" Of the size's best, from ", theme::MUTED)].into_iter().chain(theme::HEAT.iter().flat_map(key));
     canvas.line(lower, legend.collect::<Line>());
 }

@@ -187,11 +187,15 @@ fn load_if_stale(app: &mut App) {
     let Some(path) = app.results.path.clone().filter(|_| app.results.stale && !app.results.loading) else { return };
     (app.results.stale, app.results.loading) = (false, true);
     let read = path.clone();
-    app.spawn(Slot::Results, move || load(read), move |app, loaded| {
-        if app.results.path.as_ref() == Some(&path) {
-            show(app, loaded);
-        }
-    });
+    app.spawn(
+        Slot::Results,
+        move || load(read),
+        move |app, loaded| {
+            if app.results.path.as_ref() == Some(&path) {
+                show(app, loaded);
+            }
+        },
+    );
 }
 
 fn load(path: PathBuf) -> Loaded {
@@ -211,9 +215,12 @@ fn show(app: &mut App, Loaded { study, failures, origin, watched }: Loaded) {
     match study {
         Err(error) => state.notices = vec![Diagnostic::from_error(&error)],
         Ok(study) => {
-            let is_wanted = |entry: &Entry| state.wanted.as_ref().is_some_and(|(problem, size)| {
-                (problem, size) == (&entry.record.problem, &entry.record.size)
-            });
+            let is_wanted = |entry: &Entry| {
+                state
+                    .wanted
+                    .as_ref()
+                    .is_some_and(|(problem, size)| (problem, size) == (&entry.record.problem, &entry.record.size))
+            };
             let item = study.entries.iter().position(is_wanted).or_else(|| study.find(&before?));
             state.notices = study.results.notices.clone();
             state.table = state.table.min(study.tables.len().saturating_sub(1));
@@ -246,7 +253,9 @@ fn list_winners(state: &mut State) {
             Sort::Time => entry.record.microseconds.unwrap_or(0.0),
             Sort::Speed => entry.record.gflops,
             Sort::Lead => entry.lead.unwrap_or(0.0),
-            Sort::Change => state.comparison.as_ref().and_then(|comparison| comparison.ratios[item]).unwrap_or(f64::MAX),
+            Sort::Change => {
+                state.comparison.as_ref().and_then(|comparison| comparison.ratios[item]).unwrap_or(f64::MAX)
+            }
         }
     };
     let name = |item: usize| (state.sort == Sort::Kernel).then(|| &study.entries[item].record.kernel);
@@ -263,8 +272,12 @@ fn list_detail(state: &mut State) {
     let texts: Vec<String> = match (state.side, table) {
         (Side::Ranking, _) => state.ranking.iter().map(|&placing| study.solution(placing).name.clone()).collect(),
         (Side::Coverage, _) => charts::coverage_types(study),
-        (Side::Parameters, Some(_)) => study.tables[state.table].influences.iter().map(|it| it.parameter.clone()).collect(),
-        (Side::HeatMap, Some(table)) => table.rows.iter().map(|row| format::size(&table.problem.shown(&row.size))).collect(),
+        (Side::Parameters, Some(_)) => {
+            study.tables[state.table].influences.iter().map(|it| it.parameter.clone()).collect()
+        }
+        (Side::HeatMap, Some(table)) => {
+            table.rows.iter().map(|row| format::size(&table.problem.shown(&row.size))).collect()
+        }
         _ => Vec::new(),
     };
     state.detail.show_word_matches(texts.iter().map(|text| searchable(text)));
@@ -295,9 +308,13 @@ fn bindings(app: &App) -> Vec<Binding> {
     let (side, sort) = (state.side as usize, state.sort as usize);
     let turn = move |by: usize| move |app: &mut App| turn_to(app, side + by);
     let mut bindings = match state.side {
-        Side::Winners | Side::Speed => vec![bind("enter", "ranking", "rank every kernel at this size", |app| turn_to(app, 1))],
+        Side::Winners | Side::Speed => {
+            vec![bind("enter", "ranking", "rank every kernel at this size", |app| turn_to(app, 1))]
+        }
         Side::Compare => vec![bind("enter", "other run", "choose the run to compare with", actions::ask_for_other)],
-        Side::Ranking | Side::HeatMap => vec![bind("enter", "kernel", "the kernel's parameters and source", kernel::show)],
+        Side::Ranking | Side::HeatMap => {
+            vec![bind("enter", "kernel", "the kernel's parameters and source", kernel::show)]
+        }
         Side::Coverage => vec![bind("enter", "winners", "list this type's winners", charts::show_type)],
         Side::Parameters => vec![],
     };
@@ -318,7 +335,9 @@ fn bindings(app: &App) -> Vec<Binding> {
     bindings.push(global::search("filter", "keep the rows that have every word, such as `1024x NT MT64`"));
     if state.side.lists_winners() {
         let sorts = if state.side == Side::Compare { SORTS.len() } else { SORTS.len() - 1 };
-        bindings.push(bind("s", "sort", "sort by the next column (or click its title)", move |app| sort_by(app, (sort + 1) % sorts)));
+        bindings.push(bind("s", "sort", "sort by the next column (or click its title)", move |app| {
+            sort_by(app, (sort + 1) % sorts)
+        }));
         bindings.push(bind("S", "", "reverse the order", move |app| sort_by(app, sort)));
     }
     bindings.extend(actions::bindings(app));
@@ -327,7 +346,8 @@ fn bindings(app: &App) -> Vec<Binding> {
 
 fn select_column(app: &mut App, column: usize) {
     let state = &mut app.results;
-    let kernels = state.study.as_ref().and_then(|study| study.tables.get(state.table)).map_or(0, |table| table.order.len());
+    let kernels =
+        state.study.as_ref().and_then(|study| study.tables.get(state.table)).map_or(0, |table| table.order.len());
     state.column = column.min(kernels.saturating_sub(1));
 }
 
@@ -336,15 +356,20 @@ fn view(app: &App, canvas: &mut Canvas, area: Rect) {
     let Some(study) = state.study.as_deref().filter(|study| !study.tables.is_empty()) else {
         let inner = canvas.panel(area, "Results");
         return match (&state.path, state.notices.first(), &state.study) {
-            (None, ..) => canvas.placeholder(inner, "No results yet. Start a run with r, or open earlier results with o."),
+            (None, ..) => {
+                canvas.placeholder(inner, "No results yet. Start a run with r, or open earlier results with o.")
+            }
             (_, Some(notice), _) => canvas.lines(inner, text::diagnostic(notice)),
             (_, None, None) => canvas.placeholder(inner, "Reading…"),
-            (_, None, Some(_)) => canvas.placeholder(inner, "Nothing is measured here yet. Results show as they are written."),
+            (_, None, Some(_)) => {
+                canvas.placeholder(inner, "Nothing is measured here yet. Results show as they are written.")
+            }
         };
     };
     let [top, body] = widgets::rows(area, [Length(1), Fill(1)]);
     let button = |(index, &(side, title)): (usize, &(Side, &str))| {
-        let name = Span::styled(title.to_owned(), if side == state.side { theme::KEY.underlined() } else { theme::MUTED });
+        let name =
+            Span::styled(title.to_owned(), if side == state.side { theme::KEY.underlined() } else { theme::MUTED });
         (Line::from(vec![" ".into(), name, " ".into()]), Hit::Call(turn_to, index))
     };
     let rest = canvas.buttons(top, SIDES.iter().enumerate().map(button));

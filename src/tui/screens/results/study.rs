@@ -76,7 +76,16 @@ impl Study {
             let (label, size) = (format::problem(&table.problem), format::size(&record.size));
             let searchable = searchable(&format!("type={} {label} {size} {}", label.replace(' ', ":"), record.kernel));
             let operations = table.problem.operations(&table.rows[winner.row].size);
-            Entry { winner, record, label, operations, size_width: size.chars().count(), lead: None, searchable, rows: Vec::new() }
+            Entry {
+                winner,
+                record,
+                label,
+                operations,
+                size_width: size.chars().count(),
+                lead: None,
+                searchable,
+                rows: Vec::new(),
+            }
         };
         let entries = results.winners().into_iter().map(entry).collect();
         let tables = results.tables.iter().map(|named| TableStudy::new(&named.table)).collect();
@@ -98,8 +107,6 @@ impl Study {
     pub fn table(&self, table: usize) -> &Table {
         &self.results.tables[table].table
     }
-
-    
 
     pub fn solution(&self, placing: Placing) -> &NamedSolution {
         &self.table(placing.table).solutions[placing.solution]
@@ -127,7 +134,9 @@ impl Study {
             let speeds = self.table(table).rows[row].gflops.iter().enumerate();
             speeds.map(move |(solution, &gflops)| Placing { table, solution, gflops })
         });
-        cells.filter(|cell| cell.gflops > 0.0 && (cell.table, cell.solution) != (entry.winner.table, entry.winner.solution))
+        cells.filter(|cell| {
+            cell.gflops > 0.0 && (cell.table, cell.solution) != (entry.winner.table, entry.winner.solution)
+        })
     }
 
     fn lead(&self, entry: &Entry) -> Option<f64> {
@@ -171,9 +180,11 @@ impl Influence {
         let mut members = BTreeMap::<&str, Vec<usize>>::new();
         values.iter().enumerate().for_each(|(solution, value)| members.entry(value).or_default().push(solution));
         let level = |(value, solutions): (&str, Vec<usize>)| {
-            let fastest = |row: &results::Row| solutions.iter().map(|&solution| row.gflops[solution]).fold(0.0, f32::max);
+            let fastest =
+                |row: &results::Row| solutions.iter().map(|&solution| row.gflops[solution]).fold(0.0, f32::max);
             let shares = table.rows.iter().zip(best).map(|(row, best)| f64::from(fastest(row) / best));
-            let (sum, count) = shares.filter(|&share| share > 0.0).fold((0.0, 0), |(sum, count), share| (sum + share, count + 1));
+            let (sum, count) =
+                shares.filter(|&share| share > 0.0).fold((0.0, 0), |(sum, count), share| (sum + share, count + 1));
             let wins = table.rows.iter().filter(|row| row.winner.is_some_and(|winner| values[winner] == value)).count();
             (count > 0).then(|| Level { value: value.into(), kept: sum / f64::from(count), wins })
         };
@@ -218,12 +229,28 @@ mod tests {
     #[test]
     fn the_parameter_that_costs_most_comes_first() {
         let problem = ProblemType::gemm([DataType::Single; 3], false, false, true);
-        let names = ["C_MT8x8x8_SN_TT4_4_WGMn1", "C_MT8x8x8_SN_TT4_4_WGM8", "C_MT8x8x8_SN_TT2_2_WGMn1", "C_MT8x8x8_SN_TT2_2_WGM8"];
-        let solutions = names.map(|name| NamedSolution { name: name.into(), parameters: crate::solution::default_solution() });
-        let row = results::Row { size: problem.gemm_size([8, 8, 1, 8]), gflops: vec![90.0, 100.0, 50.0, -1.0], winner: Some(1) };
+        let names = [
+            "C_MT8x8x8_SN_TT4_4_WGMn1",
+            "C_MT8x8x8_SN_TT4_4_WGM8",
+            "C_MT8x8x8_SN_TT2_2_WGMn1",
+            "C_MT8x8x8_SN_TT2_2_WGM8",
+        ];
+        let solutions =
+            names.map(|name| NamedSolution { name: name.into(), parameters: crate::solution::default_solution() });
+        let row = results::Row {
+            size: problem.gemm_size([8, 8, 1, 8]),
+            gflops: vec![90.0, 100.0, 50.0, -1.0],
+            winner: Some(1),
+        };
         let study = TableStudy::new(&Table { problem, solutions: solutions.into(), rows: vec![row] });
         let summary = |influence: &Influence| {
-            format!("{} {} {} {}", influence.parameter, format::percent(influence.stake()), influence.levels[0].value, influence.levels[1].value)
+            format!(
+                "{} {} {} {}",
+                influence.parameter,
+                format::percent(influence.stake()),
+                influence.levels[0].value,
+                influence.levels[1].value
+            )
         };
         assert_eq!(study.influences.iter().map(summary).collect::<Vec<_>>(), ["TT 50% 4, 4 2, 2", "WGM 10% 8 -1"]);
         assert_eq!(study.order, [1, 0, 2, 3]);

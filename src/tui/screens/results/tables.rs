@@ -66,7 +66,12 @@ pub fn ranking(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
         Column::number("Share", 6),
         Column::text("", 10).optional(),
     ];
-    let title = format!("{} {}: {}", entry.label, format::size(&entry.record.size), format::counted(state.ranking.len(), "kernel"));
+    let title = format!(
+        "{} {}: {}",
+        entry.label,
+        format::size(&entry.record.size),
+        format::counted(state.ranking.len(), "kernel")
+    );
     Table::new(&title, &columns, &state.detail).draw(canvas, table, |item| {
         let placing = state.ranking[item];
         let share = f64::from(placing.gflops) / entry.record.gflops;
@@ -96,7 +101,10 @@ pub fn comparison(state: &State, study: &Study, canvas: &mut Canvas, area: Rect)
     let slower = ratios.iter().filter(|&&ratio| ratio < 1.0 - NOISE).count();
     let verdict = match ratios.len() {
         0 => "The two runs have no size in common.".into(),
-        shared => format!("{mean:.3}× its speed over {}: {faster} faster, {slower} slower", format::counted(shared, "shared size")),
+        shared => format!(
+            "{mean:.3}× its speed over {}: {faster} faster, {slower} slower",
+            format::counted(shared, "shared size")
+        ),
     };
     canvas.note(summary, &format!("Against {}", comparison.name), [verdict.into()]);
 
@@ -114,7 +122,13 @@ pub fn comparison(state: &State, study: &Study, canvas: &mut Canvas, area: Rect)
         let entry = &study.entries[item];
         let other = comparison.counterpart(study, entry).map(|other| &other.record);
         let change = comparison.ratios[item].map(|ratio| ratio - 1.0).map(|change| {
-            let style = if change.abs() < NOISE { theme::MUTED } else if change > 0.0 { theme::GOOD } else { theme::BAD };
+            let style = if change.abs() < NOISE {
+                theme::MUTED
+            } else if change > 0.0 {
+                theme::GOOD
+            } else {
+                theme::BAD
+            };
             Line::styled(format!("{:+.1}%", change * 100.0), style)
         });
         vec![

@@ -111,7 +111,9 @@ impl Live {
     }
 
     pub fn refilter(&mut self) {
-        let describe = |winner: &Winner| format!("{} {} {}", self.problem(&winner.problem), format::size(&winner.size), winner.kernel);
+        let describe = |winner: &Winner| {
+            format!("{} {} {}", self.problem(&winner.problem), format::size(&winner.size), winner.kernel)
+        };
         let texts: Vec<_> = match self.compile_only {
             true => self.compiled.iter().map(|compiled| searchable(&compiled.kernel)).collect(),
             false => self.winners.iter().map(|winner| searchable(&describe(winner))).collect(),

@@ -56,7 +56,10 @@ impl State {
     /// For the tab, so that progress shows on every screen.
     pub fn badge(&self) -> Span<'static> {
         let active = self.live.as_ref().filter(|_| self.is_active());
-        Span::styled(active.map_or(String::new(), |live| format!(" {}", format::percent(live.progress.fraction))), theme::GOOD)
+        Span::styled(
+            active.map_or(String::new(), |live| format!(" {}", format::percent(live.progress.fraction))),
+            theme::GOOD,
+        )
     }
 
     /// Where the results are, for after the UI has closed.
@@ -111,7 +114,12 @@ fn bindings(app: &App) -> Vec<Binding> {
                 true => bind("p space", "resume", "go on measuring", send(Command::Resume)),
                 false => bind("p space", "pause", "leave the device idle", send(Command::Pause)),
             },
-            bind("s", "skip group", "skip the rest of this group, and keep what it has measured", send(Command::SkipGroup)),
+            bind(
+                "s",
+                "skip group",
+                "skip the rest of this group, and keep what it has measured",
+                send(Command::SkipGroup),
+            ),
             bind("x", "stop", "stop, and write the outputs from what was measured", ask_to_stop),
         ],
     };
@@ -122,7 +130,10 @@ fn bindings(app: &App) -> Vec<Binding> {
     if live.summary.is_some() {
         bindings.push(bind("r", "run again", "set up another run", set_up));
     }
-    bindings.extend([bind("L", "log", "read the whole log", show_log), global::search("filter", "filter by size or kernel")]);
+    bindings.extend([
+        bind("L", "log", "read the whole log", show_log),
+        global::search("filter", "filter by size or kernel"),
+    ]);
     bindings
 }
 

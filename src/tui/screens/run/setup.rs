@@ -60,9 +60,9 @@ const SETTINGS: [Setting; 6] = [
         help: "add our own search space for the target",
         value: |app| tick(app.run.setup.explore),
         change: |app| {
-app.run.setup.explore ^= true;
-plan(app);
-},
+            app.run.setup.explore ^= true;
+            plan(app);
+        },
     },
     Setting {
         key: "o",
@@ -112,9 +112,16 @@ impl Setup {
 pub fn bindings(app: &App) -> Vec<Binding> {
     let selected = app.run.setup.list.selected;
     let change = SETTINGS[selected].change;
-    let mut bindings = vec![bind("enter space", if selected == 0 { "start" } else { "change" }, "start, or change the setting", change)];
+    let mut bindings = vec![bind(
+        "enter space",
+        if selected == 0 { "start" } else { "change" },
+        "start, or change the setting",
+        change,
+    )];
     let labels = [if selected == 0 { "" } else { "start" }, "budget", "explore", "output", "fresh", ""];
-    bindings.extend(SETTINGS.iter().zip(labels).map(|(setting, label)| bind(setting.key, label, setting.help, setting.change)));
+    bindings.extend(
+        SETTINGS.iter().zip(labels).map(|(setting, label)| bind(setting.key, label, setting.help, setting.change)),
+    );
     if app.run.live.is_some() {
         bindings.push(bind("esc", "last run", "back to the last run", |app| app.run.again = false));
     }
@@ -151,14 +158,16 @@ pub fn plan(app: &mut App) {
 }
 
 fn new_folder(parent: &Path) -> PathBuf {
-    let names = std::iter::once("tensile-out".to_owned()).chain((2_u32..).map(|number| format!("tensile-out-{number}")));
+    let names =
+        std::iter::once("tensile-out".to_owned()).chain((2_u32..).map(|number| format!("tensile-out-{number}")));
     names.map(|name| parent.join(name)).find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
 }
 
 /// The queue, or else the open config. Unsaved edits run as they stand.
 fn sources(app: &App) -> Vec<Source> {
     let open = app.edit.buffer.as_ref();
-    let edited = |source: &Source| open.filter(|open| open.path == source.path && open.is_dirty()).map(edit::Buffer::source);
+    let edited =
+        |source: &Source| open.filter(|open| open.path == source.path && open.is_dirty()).map(edit::Buffer::source);
     match &app.configs.queue[..] {
         [] => open.map(edit::Buffer::source).into_iter().collect(),
         queue => queue.iter().map(|source| edited(source).unwrap_or_else(|| source.clone())).collect(),
@@ -298,7 +307,7 @@ fn describe(assessment: &Assessment, in_full: bool) -> Vec<Line<'static>> {
 
 fn totals(setup: &Setup, plan: &[Assessment]) -> Vec<Line<'static>> {
     let forecasts = || plan.iter().map(|assessment| assessment.forecast);
-    
+
     let seconds: f64 = forecasts().map(|forecast| forecast.seconds).sum();
     let time = match setup.budget.map(|budget| budget.as_secs_f64()) {
         Some(budget) if budget < seconds => format!("{}, searching", format::clock(budget)),

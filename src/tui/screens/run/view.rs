@@ -83,12 +83,17 @@ fn draw_header(app: &App, live: &Live, canvas: &mut Canvas, area: Rect) {
         Some(left) => format!("{} left", format::clock(*left)),
         None => format::clock(*seconds),
     };
-    let right = format!(" {:>4}  {}/{}  {time}", format::percent(*fraction), format::count(*done), format::count(*total));
-    let [name, meter, figures] = widgets::columns(first, [Length(left.width() as u16), Fill(1), Length(right.len() as u16)]);
+    let right =
+        format!(" {:>4}  {}/{}  {time}", format::percent(*fraction), format::count(*done), format::count(*total));
+    let [name, meter, figures] =
+        widgets::columns(first, [Length(left.width() as u16), Fill(1), Length(right.len() as u16)]);
     canvas.line(name, left);
     canvas.line(meter, widgets::bar(*fraction, meter.width, style));
     canvas.line(figures, right);
-    let config = live.stage.as_ref().map(|stage| format!("{} · {}", format::file_name(&stage.config), live.problem(&stage.problem)));
+    let config = live
+        .stage
+        .as_ref()
+        .map(|stage| format!("{} · {}", format::file_name(&stage.config), live.problem(&stage.problem)));
     let place = Span::styled(format!("{} · {} ", config.unwrap_or_default(), format::size(size)), theme::MUTED);
     if live.stage.is_some() {
         canvas.line(third, vec![place, Span::styled(short_name(kernel), theme::KERNEL)]);
@@ -125,7 +130,8 @@ fn draw_winners(live: &Live, canvas: &mut Canvas, area: Rect) {
         Column::number("Lead", 5).optional(),
         Column::text("", 1).optional(),
     ];
-    let empty = if live.summary.is_some() { "No size has a winner." } else { "Winners appear here as kernels are timed." };
+    let empty =
+        if live.summary.is_some() { "No size has a winner." } else { "Winners appear here as kernels are timed." };
     Table::new("Winners", &columns, &live.list).when_empty(empty).draw(canvas, area, |item| {
         let winner = &live.winners[item];
         vec![
@@ -151,7 +157,11 @@ fn draw_resources(live: &Live, canvas: &mut Canvas, area: Rect) {
         Column::number("Waves", 5),
     ];
     let title = format!("Compiled for {}", live.place);
-    let empty = if live.summary.is_some() { "No resources were reported." } else { "Kernels appear here as they are compiled." };
+    let empty = if live.summary.is_some() {
+        "No resources were reported."
+    } else {
+        "Kernels appear here as they are compiled."
+    };
     Table::new(&title, &columns, &live.list).when_empty(empty).draw(canvas, area, |item| {
         let compiled = &live.compiled[item];
         let name = if live.has_several_problems() { &compiled.kernel } else { short_name(&compiled.kernel) };
@@ -176,7 +186,8 @@ fn draw_chart(live: &Live, canvas: &mut Canvas, area: Rect) {
     // A braille cell is two dots wide, and a bar on each fills the area under the curve.
     let steps = inner.width * 2;
     let best_by = |time: f64| live.records.iter().rfind(|record| record.0 <= time).map(|record| (time, record.1));
-    let points: Vec<_> = (0..=steps).filter_map(|step| best_by(now * f64::from(step) / f64::from(steps.max(1)))).collect();
+    let points: Vec<_> =
+        (0..=steps).filter_map(|step| best_by(now * f64::from(step) / f64::from(steps.max(1)))).collect();
     let series = vec![(&points[..], GraphType::Bar, Marker::Braille, theme::GOOD)];
     Plot { series, across: [0.0, now], label: format::clock }.draw(canvas, inner);
 }
@@ -193,7 +204,11 @@ pub fn details(app: &App, live: &Live) -> Vec<Line<'static>> {
     if live.compile_only {
         let Some(compiled) = live.list.pick(&live.compiled) else { return Vec::new() };
         let file = compiled.file.iter().map(|file| text::fact("Code object", format::path(file, &app.folder)));
-        return [named(&compiled.kernel)].into_iter().chain(describe_resources(compiled.resources)).chain(file).collect();
+        return [named(&compiled.kernel)]
+            .into_iter()
+            .chain(describe_resources(compiled.resources))
+            .chain(file)
+            .collect();
     }
     let Some(Winner { problem, size, kernel, microseconds, gflops, share_of_peak, lead, validated, .. }) =
         live.list.pick(&live.winners)

@@ -1,0 +1,183 @@
+//! The UI's three jobs and its manners, through the real binary in a pseudo-terminal.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../common/mod.rs"]
+mod common;
+mod session;
+#[path = "../amd/standin/mod.rs"]
+mod standin;
+
+use common::{Sandbox, corpus};
+use session::{Session, hang_up};
+
+const CONFIG: &str = "\
+BenchmarkProblems:
+  - - {OperationType: GEMM, DataType: s, TransposeB: False, Batched: True}
+    - ForkParameters:
+        - DepthU: [8, 16]  # deep enough
+      BenchmarkFinalParameters:
+        - ProblemSizes:
+          - Exact: [96, 80, 1, 64]
+          - Exact: [33, 17, 1, 9]
+";
+
+/// Chooses the CPU, whatever else the machine has, and goes to the run's settings.
+const ON_THE_CPU: &str = "2/cpu\r\r";
+
+fn sandbox_with(config: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("tiny.yaml", config);
+    sandbox
+}
+
+/// A run that lasts long enough to be interrupted.
+fn long_config() -> String {
+    CONFIG.replace("Exact: [33, 17, 1, 9]", "Range: [[256, 8, 1024], [256, 8, 1024], [1], [512]]")
+}
+
+#[test]
+fn a_config_is_edited_tuned_and_put_to_work() {
+    let sandbox = sandbox_with(CONFIG);
+    let mut ui = Session::start(&sandbox.command(&["tiny.yaml"]));
+    ui.sees("Permutations  2").keys("/depthu\r\r, 32").sees("Permutations  3").keys("\r");
+    ui.keys(ON_THE_CPU).sees("tune on cpu").keys("\r").sees("Finished in").sees("2 winners").sees("96×80×64");
+    ui.keys("j\r").sees("Ranking").sees("33×17×9").keys("\r").sees("33×17×9: 3 kernels").keys("\r").sees("DepthU");
+    ui.keys("s").sees("Source, for cpu").keys("qb").sees("PASSED").keys("qx\r\r").sees("Wrote 2 winners");
+    ui.keys("q").sees("unsaved edits").keys("y").exits(0).sees("tensile-out");
+
+    assert_eq!(sandbox.read("tiny.yaml"), CONFIG);
+    let winners = sandbox.run(&["results", "tensile-out", "--json"]).exits(0).json();
+    assert_eq!(winners.len(), 2);
+    assert!(winners.iter().all(|winner| sandbox.read("winners.csv").contains(winner["kernel"].as_str().unwrap())));
+}
+
+#[test]
+#[ignore = "needs a minute"]
+fn enter_on_each_default_ends_on_a_presets_winners() {
+    let sandbox = Sandbox::new();
+    let mut ui = Session::start(&sandbox.command(&[]));
+    ui.keys("\r\r\r").sees("Finished in").sees("sgemm_quick.yaml").keys("\r").sees("Ranking").keys("q").exits(0);
+    assert!(!sandbox.run(&["results", "tensile-out", "--json"]).exits(0).json().is_empty());
+}
+
+#[test]
+fn a_failing_config_is_diagnosed_and_mended() {
+    let sandbox = sandbox_with(&CONFIG.replace("DepthU", "DeptU").replace('\n', "\r\n"));
+    let mut ui = Session::start(&sandbox.command(&["tiny.yaml"]));
+    ui.sees("line 4").sees("^^^^^").keys("fs").sees("+        - DepthU").keys("\r").sees("Saved").keys("q").exits(0);
+    assert_eq!(sandbox.read("tiny.yaml"), CONFIG.replace('\n', "\r\n"));
+}
+
+#[test]
+fn broken_yaml_is_mended_in_the_users_editor() {
+    let sandbox = sandbox_with(&CONFIG.replace("True}", "True"));
+    sandbox.write("good.yaml", CONFIG);
+    let editor = sandbox.script("editor", "echo \"editing with $1\"; read answer; cp \"$answer\" \"$2\"");
+    let mut command = sandbox.command(&["tiny.yaml"]);
+    let mut ui = Session::start(command.env_remove("VISUAL").env("EDITOR", format!("{} --wait", editor.display())));
+    ui.sees("Problems(1)").keys("e").sees("editing with --wait").keys("good.yaml\r").sees("Reloaded");
+    ui.keys("3").sees("[8, 16]").keys("q").exits(0);
+}
+
+#[test]
+fn a_save_by_rename_is_seen_each_time() {
+    let sandbox = sandbox_with(CONFIG);
+    let mut ui = Session::start(&sandbox.command(&["tiny.yaml"]));
+    ui.sees("[8, 16]");
+    for depths in ["[4, 16]", "[64, 128]"] {
+        std::fs::rename(sandbox.write("draft", CONFIG.replace("[8, 16]", depths)), sandbox.path("tiny.yaml")).unwrap();
+        ui.sees(depths);
+    }
+}
+
+#[test]
+fn results_are_followed_while_another_process_writes_them() {
+    let sandbox = Sandbox::new();
+    let header = "GFlops, SizeI, SizeJ, SizeK, SizeL, LDD, LDC, LDA, LDB, TotalFlops, \
+                  Cijk_Ailk_Bljk_SB_MT64x64x8_SE_WGM1, Cijk_Ailk_Bljk_SB_MT32x32x8_SE_WGM8\n";
+    let rows = [
+        "0, 64, 64, 1, 64, 64, 64, 64, 64, 524288, 100, 250\n",
+        "1, 128, 64, 1, 64, 128, 128, 128, 64, 1048576, 777, 300\n",
+    ];
+    std::fs::create_dir_all(sandbox.path("out/2_BenchmarkData")).unwrap();
+    let mut ui = Session::start(&sandbox.command(&["out"]));
+    ui.sees("Nothing is measured here yet");
+    sandbox.write("out/2_BenchmarkData/Cijk_Ailk_Bljk_SB_00.csv", [header, rows[0]].concat());
+    ui.sees("1 winner").sees("MT32x32x8");
+    sandbox.write("out/2_BenchmarkData/Cijk_Ailk_Bljk_SB_00.csv", [header, rows[0], rows[1]].concat());
+    ui.sees("2 winners").sees("777").resize(160, 48).sees("Leaders at 64×64×64").resize(30, 8).sees("needs a window");
+    ui.keys("q").exits(0);
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn upstreams_results_open() {
+    let folder = corpus("benchmark-data/vega20-sgemm/2_BenchmarkData");
+    let sandbox = Sandbox::new();
+    let mut ui = Session::start(&sandbox.command(&[folder.to_str().unwrap()]));
+    ui.sees("47 winners").keys("\r").sees("100.0%").keys("]]").sees("What matters").keys("]]]").sees("best on average");
+    ui.keys("q").exits(0);
+}
+
+#[test]
+fn a_signal_restores_the_terminal() {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        let sandbox = Sandbox::new();
+        Session::start(&sandbox.command(&[])).signal(signal).exits(130);
+    }
+}
+
+#[test]
+fn a_run_is_paused_and_a_signal_keeps_what_it_measured() {
+    let sandbox = sandbox_with(&long_config());
+    let mut ui = Session::start(&sandbox.command(&["tiny.yaml"]));
+    ui.sees("DepthU").keys("2").sees("compile only").keys(ON_THE_CPU).sees("tune on cpu").keys("\r").sees("×512  ");
+    ui.keys("p").sees("Paused").signal(libc::SIGTERM).exits(130);
+    assert!(!sandbox.run(&["results", "tensile-out", "--json"]).exits(0).json().is_empty());
+}
+
+#[test]
+fn a_closed_terminal_ends_the_ui() {
+    let sandbox = sandbox_with(CONFIG);
+    for controlling in [true, false] {
+        assert_eq!(hang_up(&sandbox.command(&["tiny.yaml"]), controlling, "?", "Everywhere"), 130);
+    }
+}
+
+#[test]
+fn without_a_terminal_the_headless_command_is_named() {
+    let sandbox = sandbox_with(CONFIG);
+    sandbox.run(&["tiny.yaml"]).exits(1).says("tensile tune tiny.yaml -o OUT");
+    sandbox.run(&["missing.yaml"]).exits(1).says("cannot open missing.yaml");
+}
+
+#[test]
+#[ignore = "needs the corpus and clang-19"]
+fn the_clock_panel_shows_what_rocm_smi_recorded() {
+    for (sample, address, readings) in [
+        ("rocm-smi_mi100_rocm602.json", "0000:83:00.0", ["core    300 MHz", "mem    1200 MHz", "53 °C", "36 W"]),
+        ("rocm-smi_rx6700xt_rocm612.json", "0000:07:00.0", ["core  no reading", "mem      96 MHz", "45 °C", " 6 W"]),
+    ] {
+        let sandbox = sandbox_with(CONFIG);
+        let recorded = std::fs::read_to_string(corpus("smi").join(sample)).unwrap();
+        sandbox.write("report", recorded.replace(address, "0000:C0:00.0"));
+        sandbox.script("bin/rocm-smi", &format!("cat '{}'", sandbox.path("report").display()));
+        let mut command = sandbox.command(&["tiny.yaml"]);
+        standin::use_runtime(&mut command, 6, "gfx1030").env("TENSILE_SYSFS_ROOT", sandbox.path("no-sysfs"));
+        command.env("PATH", format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap()));
+        let mut ui = Session::start(&command);
+        for (keys, screen) in [("2/gfx1030\r", "wave 32"), ("\r\r", "Winners")] {
+            ui.keys(keys).sees(screen);
+            readings.iter().for_each(|reading| _ = ui.sees(reading));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn an_absent_target_is_compiled_for() {
+    let sandbox = sandbox_with(CONFIG);
+    let mut ui = Session::start(&sandbox.command(&["tiny.yaml"]));
+    ui.keys("2/gfx1103\r").sees("compile only").keys("\r").sees("compile for gfx1103").keys("\r");
+    ui.sees("2 code objects for gfx1103").sees("VGPRs").keys("\r").sees("Occupancy").keys("qq").exits(0);
+}

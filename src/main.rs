@@ -6,6 +6,7 @@ mod cli;
 mod tui;
 
 // Run
+mod client;
 mod doctor;
 mod engine;
 mod search;

@@ -10,7 +10,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use super::args::{CpuKernel, tensile_run, tensile_threads};
 use super::toolchain::Recipe;
-use super::{Address, Args, Backend, Fault, Runtime, Timing, os};
+use super::{Address, Args, Backend, Fault, Foreign, Runtime, Timing, os};
 use crate::diagnostic::Diagnostic;
 use crate::solution::Launch;
 use crate::target::{Chip, Device, Target};
@@ -64,6 +64,7 @@ fn recipe(target: &Target) -> Result<Recipe, Diagnostic> {
 struct CpuRuntime {
     allocations: HashMap<Address, Layout>,
     kernels: HashMap<PathBuf, (CpuKernel, Library)>,
+    foreign: Option<Foreign>,
 }
 
 impl CpuRuntime {
@@ -123,6 +124,11 @@ impl Runtime for CpuRuntime {
     }
 
     fn time(&mut self, code: &Path, launch: &Launch, calls: &[Args], _timing: Timing) -> Result<f64, Fault> {
+        if let Some(foreign) = &self.foreign {
+            let start = Instant::now();
+            calls.iter().try_for_each(|args| foreign(args, std::ptr::null_mut()))?;
+            return Ok(start.elapsed().as_secs_f64() * 1e6 / calls.len() as f64);
+        }
         let kernel =
             self.load(code).map_err(|error| Fault::Refused(format!("cannot load {}: {error}", code.display())))?;
         let start = Instant::now();
@@ -132,6 +138,10 @@ impl Runtime for CpuRuntime {
             }
         }
         Ok(start.elapsed().as_secs_f64() * 1e6 / calls.len() as f64)
+    }
+
+    fn substitute(&mut self, foreign: Option<Foreign>) {
+        self.foreign = foreign;
     }
 
     fn unload_all(&mut self) {

@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 
 use super::args::{Driver, Functions, tensile_enqueue, tensile_workspace_bytes};
 use super::os::SharedLibrary;
-use super::{Address, Args, Fault, Runtime, Timing};
+use super::{Address, Args, Fault, Foreign, Runtime, Timing};
 use crate::solution::Launch;
 use crate::target::{Device, Platform};
 
@@ -84,6 +84,7 @@ pub struct GpuRuntime {
     events: [Handle; 2],
     modules: HashMap<PathBuf, Module>,
     workspace: (Address, u64),
+    foreign: Option<Foreign>,
 }
 
 struct Module {
@@ -129,6 +130,7 @@ impl GpuRuntime {
             events,
             modules: HashMap::new(),
             workspace: (0, 0),
+            foreign: None,
         };
         statuses.into_iter().try_for_each(|status| runtime.check(status))?;
         Ok(runtime)
@@ -243,6 +245,10 @@ impl Runtime for GpuRuntime {
     }
 
     fn time(&mut self, code: &Path, launch: &Launch, calls: &[Args], timing: Timing) -> Result<f64, Fault> {
+        if let Some(foreign) = &self.foreign {
+            let enqueue_all = || calls.iter().try_for_each(|args| foreign(args, self.stream));
+            return Ok(self.time_work(timing, &enqueue_all)? / calls.len() as f64);
+        }
         let functions = self.functions(code, launch)?;
         let workspace = self.reserve_workspace(calls.first().map_or(0, |args| self.workspace_bytes(launch, args)))?;
         let enqueue = |args: &Args| {
@@ -251,6 +257,10 @@ impl Runtime for GpuRuntime {
             })
         };
         Ok(self.time_work(timing, &|| calls.iter().try_for_each(enqueue))? / calls.len() as f64)
+    }
+
+    fn substitute(&mut self, foreign: Option<Foreign>) {
+        self.foreign = foreign;
     }
 
     fn unload_all(&mut self) {

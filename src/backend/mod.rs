@@ -11,12 +11,13 @@ mod placement;
 pub mod rtc;
 mod runtime;
 mod toolchain;
+pub mod vendor;
 
 use anyhow::Result;
 
 pub use args::{Args, accepts};
 pub use placement::{Placement, Survey, place, survey};
-pub use runtime::{Address, Fault, Runtime, Timing};
+pub use runtime::{Address, Fault, Foreign, Runtime, Timing};
 pub use toolchain::{BuildError, Built, Toolchain};
 
 use crate::diagnostic::Diagnostic;

@@ -110,6 +110,30 @@ pub fn last_level_cache_bytes() -> Option<u64> {
         .map(|kibibytes| kibibytes << 10)
 }
 
+/// The processor time that all of this process's threads have used.
+pub fn process_time() -> std::time::Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live struct.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// The path in an environment variable, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The `site-packages` folders of the active Python, where wheels put their shared libraries.
+pub fn python_packages() -> Vec<PathBuf> {
+    let python = which::which("python3").ok().and_then(|python| Some(python.parent()?.parent()?.to_owned()));
+    let prefixes =
+        [variable("VIRTUAL_ENV"), variable("CONDA_PREFIX"), python, dirs::home_dir().map(|home| home.join(".local"))];
+    let versions =
+        prefixes.into_iter().flatten().filter_map(|prefix| prefix.join("lib").read_dir().ok()).flatten().flatten();
+    let pythons = versions.filter(|entry| entry.file_name().to_string_lossy().starts_with("python"));
+    pythons.map(|entry| entry.path().join("site-packages")).collect()
+}
+
 /// A GPU library. It is never unloaded, since drivers leave threads behind.
 #[derive(Clone)]
 pub struct SharedLibrary {

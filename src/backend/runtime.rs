@@ -11,6 +11,9 @@ use crate::solution::Launch;
 /// A place in the device's memory.
 pub type Address = u64;
 
+/// Another library's way to make a call, or to enqueue it on the stream given.
+pub type Foreign = std::rc::Rc<dyn Fn(&Args, *mut std::ffi::c_void) -> Result<(), Fault>>;
+
 /// Addresses must come from `allocate`, with the whole range inside the allocation.
 pub trait Runtime {
     /// The memory is aligned to at least 256 bytes.
@@ -26,6 +29,8 @@ pub trait Runtime {
     /// Makes the calls one after another, waits, and returns the microseconds for each. The code object is loaded at
     /// its first use, and the workspace is the runtime's own.
     fn time(&mut self, code: &Path, launch: &Launch, calls: &[Args], timing: Timing) -> Result<f64, Fault>;
+    /// Makes `time` run another library's calls in place of the code object, until it is given `None`.
+    fn substitute(&mut self, foreign: Option<Foreign>);
     fn unload_all(&mut self);
 }
 

@@ -6,10 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
-use super::{output, rocblas};
+use super::{output, rocblas, watch};
 use crate::backend::{self, Placement};
+use crate::config::{Document, Group};
 use crate::diagnostic::Diagnostic;
 use crate::engine::assemble::{self, Dropped};
+use crate::engine::{Job, Run};
 use crate::library::LIBRARY;
 use crate::logic::{self, Logic, Tally};
 use crate::results::{self, Table};
@@ -23,6 +25,8 @@ pub enum Command {
     Merge(Merge),
     /// Carry logic over to another GPU, without the solutions that cannot run there
     Retarget(Retarget),
+    /// Measure the solutions of logic files again on this device, each at every size
+    Retune(Retune),
 }
 
 #[derive(clap::Args)]
@@ -72,11 +76,40 @@ pub struct Retarget {
     json: bool,
 }
 
+#[derive(clap::Args)]
+pub struct Retune {
+    /// Logic files, folders of them, output folders or master libraries
+    #[arg(value_name = "LOGIC", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The output folder; a run resumes from what is in it
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// cpu, cuda or hip [default: the best device present]
+    #[arg(long)]
+    target: Option<String>,
+    /// Which of the target's devices to use
+    #[arg(short, long, value_name = "N")]
+    device: Option<u32>,
+    /// Search for this long, such as 90s or 5m, and do not try every solution at every size
+    #[arg(long, value_name = "TIME", value_parser = super::tune::parse_budget)]
+    budget: Option<std::time::Duration>,
+    /// Add tensile's own search space for the target to the solutions
+    #[arg(long)]
+    explore: bool,
+    /// Measure anew what the output folder has results for
+    #[arg(long)]
+    fresh: bool,
+    /// Print one line of JSON for each event
+    #[arg(long)]
+    json: bool,
+}
+
 pub fn run(command: &Command) -> Result<ExitCode> {
     match command {
         Command::Create(arguments) => create(arguments),
         Command::Merge(arguments) => merge(arguments),
         Command::Retarget(arguments) => retarget(arguments),
+        Command::Retune(arguments) => retune(arguments),
     }
 }
 
@@ -230,6 +263,30 @@ fn report_retargeted(logic: &Logic, dropped: &[Dropped], path: Option<&Path>, as
             dropped.len()
         ));
     }
+}
+
+fn retune(arguments: &Retune) -> Result<ExitCode> {
+    let Retune { explore, budget, fresh, json, .. } = *arguments;
+    let (interrupts, mut documents) = (super::interrupts()?, Vec::new());
+    for input in &arguments.inputs {
+        let mut document = Document { path: input.clone(), ..Document::default() };
+        for logic in logic::open_condensed(std::slice::from_ref(input))? {
+            if logic.rows.is_empty() {
+                let message = format!("{} in {} lists no sizes to measure", logic.problem.name(), input.display());
+                output::report(&Diagnostic::warning(message, "`tensile new` makes a config for sizes of your own"));
+            } else {
+                document.config.groups.push(Group { explore, ..logic.as_group() });
+            }
+        }
+        documents.extend((!document.config.groups.is_empty()).then_some(document));
+    }
+    if documents.is_empty() {
+        return Ok(watch::refuse(json));
+    }
+    let (placement, output) =
+        (backend::place(arguments.target.as_deref(), arguments.device)?, arguments.output.clone());
+    let run = Run::start(Job { documents, placement, output, explore, budget, compile_only: false, fresh });
+    Ok(watch::watch(&run, &interrupts, json, true))
 }
 
 /// Writes one of `count` results to the file or into the folder that `-o` names.

@@ -8,6 +8,7 @@ use clap::{Parser, Subcommand};
 use crossbeam_channel::Receiver;
 
 mod check;
+mod client;
 mod doctor;
 mod library;
 mod new;
@@ -44,6 +45,8 @@ enum Command {
     Check(check::Arguments),
     /// Show the winners of a run
     Results(results::Arguments),
+    /// Check and time a library's kernels, alone or beside the vendor's BLAS
+    Client(Box<client::Arguments>),
     /// Work on logic files and libraries
     #[command(subcommand)]
     Library(library::Command),
@@ -73,6 +76,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Check(arguments)) => check::run(arguments),
         Some(Command::Reference(arguments)) => reference::run(&arguments),
         Some(Command::Results(arguments)) => results::run(&arguments),
+        Some(Command::Client(arguments)) => client::run(&arguments),
         Some(Command::Library(command)) => library::run(&command),
         Some(Command::New(arguments)) => new::run(&arguments),
         Some(Command::Doctor(arguments)) => doctor::run(&arguments),

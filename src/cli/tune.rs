@@ -77,7 +77,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 /// A bare number is seconds.
-fn parse_budget(text: &str) -> Result<Duration, String> {
+pub(super) fn parse_budget(text: &str) -> Result<Duration, String> {
     let budget = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text)).ok();
     budget
         .filter(|budget| (1..1 << 32).contains(&budget.as_secs()))

@@ -42,6 +42,11 @@ impl Slot {
         (problem.is_plain_gemm() && !problem.xf32).then_some(Self { code, layouts })
     }
 
+    /// As `of`, but not for arrays of pointers, whose kernels only serve their strided twin.
+    pub fn exactly(problem: &ProblemType) -> Option<Self> {
+        Self::of(problem).filter(|_| problem.strided_batched)
+    }
+
     /// Every layout of a type.
     pub fn all_of(code: usize) -> impl Iterator<Item = Self> {
         let count = if TYPES[code].1[0].is_complex() { 3 } else { 2 };

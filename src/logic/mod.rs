@@ -15,11 +15,12 @@ use serde_yaml::Value;
 
 pub use merge::Tally;
 
+use crate::config::Group;
 use crate::diagnostic::Diagnostic;
 use crate::parameter::{self, Section, as_int};
 use crate::problem::{ProblemType, Size};
 use crate::results::{Kind, NamedSolution, Table, Winner, files_in, recognise, widen};
-use crate::solution::{Naming, Solution, default_solution};
+use crate::solution::{Factor, Naming, Solution, Space, default_solution};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Logic {
@@ -148,6 +149,16 @@ impl Logic {
         for named in &mut self.solutions {
             named.name = naming.name(&named.parameters, recorded_tile(&named.parameters));
         }
+    }
+
+    /// A size group in which every solution competes at every size.
+    pub fn as_group(&self) -> Group {
+        let mut seen = HashSet::new();
+        let sizes: Vec<Size> =
+            self.rows.iter().map(|row| &row.size).filter(|&size| seen.insert(size)).cloned().collect();
+        let space = Space { factors: vec![Factor::of_solutions(self.solutions.iter().map(|named| &named.parameters))] };
+        let (problem, calls) = (self.problem.clone(), vec![1; sizes.len()]);
+        Group { problem, space, stages: Vec::new(), sizes, calls, explore: false, span: None }
     }
 
     fn condensed(self) -> Self {

@@ -64,6 +64,13 @@ pub struct Row {
     pub winner: Option<usize>,
 }
 
+impl Row {
+    /// The position of the highest valid cell. Of equal ones, the first wins.
+    pub fn fastest(gflops: &[f32]) -> Option<usize> {
+        (0..gflops.len()).rev().filter(|&column| gflops[column] >= 0.0).max_by(|&a, &b| gflops[a].total_cmp(&gflops[b]))
+    }
+}
+
 /// A cell as the number that its file shows. A plain conversion would make 0.1 into 0.10000000149.
 pub fn widen(gflops: f32) -> f64 {
     gflops.to_string().parse().unwrap_or(gflops.into())

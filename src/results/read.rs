@@ -161,9 +161,11 @@ impl Columns {
         let gflops = self.solutions.iter().map(|&column| self.number(record, column)).collect::<Result<Vec<f32>>>()?;
         let named = self.winner.map(|column| self.number(record, column)).transpose()?;
         let is_valid = |solution: &usize| gflops.get(*solution).is_some_and(|&cell| cell >= 0.0);
-        // Of equal cells, the first wins.
-        let fastest = || (0..gflops.len()).rev().filter(is_valid).max_by(|&a, &b| gflops[a].total_cmp(&gflops[b]));
-        let winner = named.filter(|&index| index >= 0.0).map(|index| index as usize).filter(is_valid).or_else(fastest);
+        let winner = named
+            .filter(|&index| index >= 0.0)
+            .map(|index| index as usize)
+            .filter(is_valid)
+            .or_else(|| Row::fastest(&gflops));
         Ok(Row { size, gflops, winner })
     }
 

@@ -25,6 +25,11 @@ impl Table {
         Ok(())
     }
 
+    /// Writes the CSV without a partner.
+    pub fn write_alone(&self, path: &Path) -> Result<()> {
+        disk::write_with(path, |file| self.write_csv(file, None))
+    }
+
     /// The winner's columns are always there, since the winner need not be the highest cell.
     fn write_csv(&self, file: &mut dyn Write, per_unit: Option<u32>) -> std::io::Result<()> {
         file.write_all(if per_unit.is_some() { b"GFlopsPerCU" } else { b"GFlops" })?;

@@ -63,6 +63,10 @@ impl Harness {
         })
     }
 
+    pub fn runtime(&mut self) -> &mut dyn Runtime {
+        &mut *self.runtime
+    }
+
     pub fn begin(&mut self, problem: ProblemType, settings: Settings, most_bytes: u64) {
         self.runtime.unload_all();
         let trials =

@@ -8,9 +8,10 @@
 
 enum { NEIGHBOURS = 12, FINALISTS = 12, MEMORY_SETS = 4096, MEMORY_WAYS = 4 };
 
-/* Lags, in log2 of time, of a kernel that was not measured at a size: at least what a loser typically has. The general
- * kernel may be of a much slower family than the winners, so the model must favour it clearly. */
-static const float LOSER_LAG = 0.2f, GENERAL_LAG = 0.7f;
+/* Lags, in log2 of time, of a kernel that was not measured at a size: at least what a loser typically has. A GPU's general
+ * kernel may be of a much slower family than the winners, so the model must favour it clearly. A CPU's adapts itself to
+ * the size. */
+static const float LOSER_LAG = 0.2f, GENERAL_LAG = TENSILE_CPU ? 0.1f : 0.7f;
 
 /* Rough costs that hold across devices. The correction takes out what they get wrong about a kernel. */
 #if TENSILE_CPU
@@ -134,7 +135,7 @@ static int find_finalists(const tensile_problem *problem, const tensile_args *ar
         float total = 0;
         for (int i = 0; i < neighbours; i++) {
             float lag = measured_lag(problem, nearest[i].position, position);
-            total += nearest[i].value * (lag < 0 ? GENERAL_LAG : lag);
+            total += nearest[i].value * (lag < 0 ? 1 : lag);
         }
         count = rank(finalists, count, FINALISTS, (ranked){position, total});
     }

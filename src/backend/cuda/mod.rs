@@ -7,6 +7,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
+pub(super) use self::nvrtc::library_folders;
 use super::gpu::{GpuRuntime, Handle, call};
 use super::os::SharedLibrary;
 use super::{Backend, Fault, Runtime};

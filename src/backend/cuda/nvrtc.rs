@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::backend::os::SharedLibrary;
+use crate::backend::os::{self, SharedLibrary, variable};
 use crate::backend::rtc;
 use crate::backend::toolchain::Recipe;
 use crate::diagnostic::Diagnostic;
@@ -23,21 +23,20 @@ pub fn recipe(target: &Target) -> Result<Recipe, Diagnostic> {
 
 /// TENSILE_NVRTC alone if it is set. Otherwise the loader's path, the toolkit, and the wheels of the active Python.
 fn candidates() -> Vec<PathBuf> {
-    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let inside = |folder: PathBuf| NAMES.map(|name| folder.join(name));
     if let Some(chosen) = variable("TENSILE_NVRTC") {
         return if chosen.is_dir() { inside(chosen).into() } else { vec![chosen] };
     }
+    library_folders("cuda_nvrtc").into_iter().flat_map(inside).collect()
+}
+
+/// Where one of NVIDIA's libraries may be, starting with the loader's own path. `wheel` is its folder before CUDA 13.
+pub fn library_folders(wheel: &str) -> Vec<PathBuf> {
     let toolkits =
         [variable("CUDA_HOME"), variable("CUDA_PATH"), Some("/usr/local/cuda".into()), Some("/opt/cuda".into())];
     let toolkits = toolkits.into_iter().flatten().flat_map(|root| [root.join("lib64"), root.join("bin")]);
-    let python = which::which("python3").ok().and_then(|python| Some(python.parent()?.parent()?.to_owned()));
-    let prefixes =
-        [variable("VIRTUAL_ENV"), variable("CONDA_PREFIX"), python, dirs::home_dir().map(|home| home.join(".local"))];
-    let versions =
-        prefixes.into_iter().flatten().filter_map(|prefix| prefix.join("lib").read_dir().ok()).flatten().flatten();
-    let wheels = versions.filter(|entry| entry.file_name().to_string_lossy().starts_with("python")).flat_map(|entry| {
-        ["cu13", "cuda_nvrtc"].map(|wheel| entry.path().join("site-packages/nvidia").join(wheel).join("lib"))
-    });
-    std::iter::once(PathBuf::new()).chain(toolkits).chain(wheels).flat_map(inside).collect()
+    let wheels = os::python_packages()
+        .into_iter()
+        .flat_map(|packages| ["cu13", wheel].map(|wheel| packages.join("nvidia").join(wheel).join("lib")));
+    std::iter::once(PathBuf::new()).chain(toolkits).chain(wheels).collect()
 }

@@ -3,7 +3,7 @@
 mod advice;
 mod code_object;
 mod compiler;
-mod install;
+pub(super) mod install;
 mod topology;
 
 use std::ffi::{CStr, c_char, c_int, c_uint};

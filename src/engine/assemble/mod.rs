@@ -78,9 +78,11 @@ fn add_client_files(draft: &mut Draft, logics: &[Logic], notices: &mut Vec<Diagn
     logics.iter().for_each(|logic| by_name.entry(logic.problem.name()).or_default().push(logic));
     for (name, logics) in by_name {
         let (problem, mut file) = (&logics[0].problem, LIBRARY.to_owned());
-        if Slot::of(problem).is_none() {
+        if Slot::exactly(problem).is_none() {
             file = format!("source/Logic_{name}.yaml");
             draft.add(&file, logics[0].text(false))?;
+        }
+        if Slot::of(problem).is_none() {
             let message =
                 format!("{name} is not among the types and layouts of tensile_gemm, so the library leaves it out");
             notices.push(Diagnostic::notice(message, "`tensile client` runs its winners from the logic file"));

@@ -62,6 +62,41 @@ typedef struct {
     int split, mapping, persistent;
     int input_bytes, accumulator_bytes;
     int alignment;
+    int early_start;
+    int cluster_m, cluster_n;
+    int tensor_maps, store_columns;
 } tensile_launch;
+
+/* The bits of tensor_maps: the kernel takes tensile_maps as a second argument, and K is contiguous in A, or in B. */
+enum { TENSILE_TAKES_MAPS = 1, TENSILE_K_FASTEST_A = 2, TENSILE_K_FASTEST_B = 4 };
+
+#ifdef __cplusplus
+#define TENSILE_ALIGNED(bytes) alignas(bytes)
+#else
+#define TENSILE_ALIGNED(bytes) _Alignas(bytes)
+#endif
+
+/* CUDA's CUtensorMap, which describes a batch of matrices to the copy engine. */
+typedef struct {
+    TENSILE_ALIGNED(64) char opaque[128];
+} tensile_tensor_map;
+
+typedef struct {
+    tensile_tensor_map a, b, d;
+    int has_d;
+} tensile_maps;
+
+/* An operand of two-byte elements that the copy engine cannot address, and the aligned place to copy it to. */
+typedef struct {
+    const void *from;
+    void *to;
+    tensile_index leading, stride, new_leading;
+    /* The elements of a line, the lines of a matrix, and the 16-byte vectors of the whole copy. */
+    unsigned length, lines, vectors;
+} tensile_copy;
+
+typedef struct {
+    tensile_copy of[2];
+} tensile_copies;
 
 #endif

@@ -23,6 +23,15 @@ pub struct Launch {
     pub accumulator_bytes: i32,
     /// Bytes that the addresses and strides of A and B must be a multiple of; 0 for no demand.
     pub alignment: i32,
+    /// 1 lets the kernel be set up while the one before it in the stream still runs.
+    pub early_start: i32,
+    /// Work-groups of a cluster along M and N; 0 where there are no clusters.
+    pub cluster_m: i32,
+    pub cluster_n: i32,
+    /// The bits `TENSILE_TAKES_MAPS`, `TENSILE_K_FASTEST_A` and `TENSILE_K_FASTEST_B`.
+    pub tensor_maps: i32,
+    /// Columns of D in one tensor store; 0 where the kernel makes none.
+    pub store_columns: i32,
 }
 
 impl Launch {

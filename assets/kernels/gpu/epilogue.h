@@ -66,7 +66,7 @@ template <class Sums, class T> DEVICE bool takes_runs(const destination<T> &to, 
 // Stores from registers. C may be D, so a group of runs is read before any is written, which lets the reads overlap.
 template <class Sums, class T> DEVICE void store_runs(const destination<T> &to, const tile &at, const Sums &sums) {
     typedef global_vector<T, Sums::RUN> run;
-    constexpr int GROUP = sizeof(run) > 16 ? 2 : 4;
+    constexpr int GROUP = sizeof(run) > 16 ? 2 : sizeof(run) == 16 ? 4 : 8;
     UNROLLED for (int first = 0; first < Sums::RUNS; first += GROUP) {
         run old[GROUP] = {};
         if (to.reads_c()) {
@@ -85,25 +85,34 @@ template <class Sums, class T> DEVICE void store_runs(const destination<T> &to, 
     }
 }
 
-// Stores `count` columns from `first` on, which lie in LDS in SLICES copies that are APART elements from each other.
-template <int STRIDE, int SLICES, int APART, class T>
-DEVICE void store_columns(const destination<T> &to, const tile &at, const accumulator *staged, int first, int count) {
-    constexpr int GROUP = TILE_M * TILE_N >= 16 * THREADS && sizeof(T) <= 8 ? 4 : 1;
-    ROLLED for (unsigned start = fresh_thread_index(); start < (unsigned)count * TILE_M; start += GROUP * THREADS) {
+// Sums in LDS, and the rows and columns of the tile that they belong to, as far as those lie inside D.
+struct staged_block {
+    const accumulator *sums;
+    int top, rows, left, columns;
+};
+
+// WORKERS threads each store GROUP elements at a time. Columns have ROWS sums and are STRIDE apart, and each sum is
+// in SLICES parts that are APART from each other.
+template <int ROWS, int WORKERS, int GROUP, int STRIDE, int SLICES, int APART, class T>
+DEVICE void store_block(const destination<T> &to, const staged_block &block, unsigned worker) {
+    ROLLED for (unsigned start = worker; start < (unsigned)block.columns * ROWS; start += GROUP * WORKERS) {
+        auto row_of = [=](int index) -> int { return (WORKERS % ROWS ? start + index * WORKERS : start) % ROWS; };
+        auto column_of = [=](int index) -> int {
+            return WORKERS % ROWS ? (start + index * WORKERS) / ROWS : start / ROWS + index * (WORKERS / ROWS);
+        };
         T old[GROUP] = {};
         if (to.reads_c()) {
-            UNROLLED for (int index = 0; index < GROUP; index++) {
-                unsigned place = start + index * THREADS;
-                old[index] = *to.in_c(least<int>(place % TILE_M, at.rows - 1), first + least<int>(place / TILE_M, count - 1));
-            }
+            UNROLLED for (int index = 0; index < GROUP; index++)
+                old[index] = *to.in_c(block.top + least(row_of(index), block.rows - 1),
+                                      block.left + least(column_of(index), block.columns - 1));
         }
         UNROLLED for (int index = 0; index < GROUP; index++) {
-            unsigned place = start + index * THREADS;
-            int row = place % TILE_M, column = place / TILE_M;
-            if (row >= at.rows || column >= count) continue;
-            accumulator sum = staged[column * STRIDE + row];
-            for (int slice = 1; slice < SLICES; slice++) sum = sum + staged[slice * APART + column * STRIDE + row];
-            *to.in_d(row, first + column) = to.result(sum, to.scaled(old[index]), row, first + column);
+            const accumulator *parts = block.sums + least(column_of(index), block.columns - 1) * STRIDE + row_of(index);
+            accumulator sum = parts[0];
+            for (int slice = 1; slice < SLICES; slice++) sum = sum + parts[slice * APART];
+            int row = block.top + row_of(index), column = block.left + column_of(index);
+            T made = to.result(sum, to.scaled(old[index]), row, column);
+            if (row_of(index) < block.rows && column_of(index) < block.columns) *to.in_d(row, column) = made;
         }
     }
 }
@@ -114,6 +123,7 @@ DEVICE void store_staged(const destination<T> &to, const tile &at, const Sums &s
     typedef vector<accumulator, Sums::RUN> run;
     constexpr int STRIDE = TILE_M + 16 / sizeof(accumulator);
     constexpr int COLUMNS = least<int>(LDS_BYTES / (Sums::SLICES * STRIDE * sizeof(accumulator)), TILE_N);
+    constexpr int GROUP = TILE_M * TILE_N >= 16 * THREADS && sizeof(T) <= 8 && Sums::SLICES <= 4 ? 4 : 1;
     static_assert(COLUMNS > 0, "LDS holds one column of every slice");
     accumulator *staged = (accumulator *)lds;
     ROLLED for (int first = 0; first < at.columns; first += COLUMNS) {
@@ -125,7 +135,8 @@ DEVICE void store_staged(const destination<T> &to, const tile &at, const Sums &s
             if (column < COLUMNS) *(run *)&staged[(sums.slice() * COLUMNS + column) * STRIDE + sums.row(number)] = values;
         }
         barrier();
-        store_columns<STRIDE, Sums::SLICES, COLUMNS * STRIDE>(to, at, staged, first, least(COLUMNS, at.columns - first));
+        staged_block block = {staged, 0, at.rows, first, least(COLUMNS, at.columns - first)};
+        store_block<TILE_M, THREADS, GROUP, STRIDE, Sums::SLICES, COLUMNS * STRIDE>(to, block, fresh_thread_index());
     }
 }
 

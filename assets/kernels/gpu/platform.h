@@ -10,6 +10,7 @@
 #define UNROLLED
 #define ROLLED
 DEVICE int fresh_thread_index() { return thread_index(); }
+DEVICE int kept(int value) { return value; }
 DEVICE void keep_order() {}
 DEVICE void await_earlier_kernels() {}
 
@@ -36,11 +37,14 @@ DEVICE int fresh_thread_index() {
     __builtin_assume(index >= 0 && index < 1024);
     return index;
 }
+// The same value, which the compiler then keeps in a register instead of working it out again in every pass.
+DEVICE int kept(int value) { return THREADS % 32 == 0 ? __shfl_xor_sync(~0u, value, 0) : value; }
+DEVICE unsigned lds_address(const void *pointer) { return (unsigned)__cvta_generic_to_shared(pointer); }
 DEVICE void keep_order() {}
 // From sm_90 a kernel may be started while the one before it still runs. It must not touch memory before this call.
 DEVICE void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 
@@ -66,6 +70,7 @@ DEVICE int fresh_thread_index() {
     __builtin_assume(index >= 0 && index < 1024);
     return index;
 }
+DEVICE int kept(int value) { return value; }
 // Left alone, the scheduler moves all reads of an unrolled loop to its top, and spills.
 DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 DEVICE void await_earlier_kernels() {}

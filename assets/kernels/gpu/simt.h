@@ -20,11 +20,16 @@ template <class Operand, int WIDTH, int PAD, int PAD_EVERY> struct panel {
         return Operand::CONJUGATE ? conjugate(make_cell(elements)) : make_cell(elements);
     }
 
-    static DEVICE void write(cell *cells, const reader &from) {
+    static DEVICE int place_of(int thread, int load) {
+        return row_start(reader::k_of(thread, load) / PACK) + reader::free_of(thread, load);
+    }
+
+    // `own` is the place of the thread's first piece. In most shapes its others are a constant distance from there.
+    static DEVICE void write(cell *own, const reader &from) {
         int thread = thread_index();
         UNROLLED for (int load = 0; load < reader::LOADS; load++) {
             if (!reader::holds(thread, load)) continue;
-            cell *start = cells + row_start(reader::k_of(thread, load) / PACK) + reader::free_of(thread, load);
+            cell *start = own + (THREADS % reader::PER_LINE == 0 ? place_of(0, load) : place_of(thread, load) - place_of(thread, 0));
             if (K_FASTEST) {
                 UNROLLED for (int index = 0; index < WIDTH / PACK; index++)
                     start[row_start(index)] = cell_of(from, load, index);
@@ -106,13 +111,15 @@ struct thread_sums {
 
 DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
     DECLARE_LDS(lds);
-    cell *cells = (cell *)lds;
     panel_a::reader a(args, at);
     panel_b::reader b(args, at);
     thread_sums sums = {{}, position(thread_index())};
-    const cell *own_a = cells + panel_a::row_start(sums.own.slice * STEPS) + sums.own.row;
-    const cell *own_b = cells + START_OF_B + panel_b::row_start(sums.own.slice * STEPS) + sums.own.column;
-    fragments now = {}, next;
+    auto own_cell = [&](int number) { return lds + kept(number * (int)sizeof(cell)); };
+    const char *read_a = own_cell(panel_a::row_start(sums.own.slice * STEPS) + sums.own.row);
+    const char *read_b = own_cell(START_OF_B + panel_b::row_start(sums.own.slice * STEPS) + sums.own.column);
+    char *write_a = own_cell(panel_a::place_of(thread_index(), 0));
+    char *write_b = own_cell(START_OF_B + panel_b::place_of(thread_index(), 0));
+    fragments now, next;
     int buffer = 0, passes = at.passes();
 
     // Each turn multiplies the pass before `pass`, and puts `pass` in LDS just before the last step of that.
@@ -120,8 +127,8 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
         if (PREFETCH_GLOBAL) a.fetch(args, at, pass), b.fetch(args, at, pass);
         if (pass > 0) {
             ROLLED for (int first = 0; first < STEPS; first += UNROLL) {
-                const cell *from_a = own_a + buffer + panel_a::row_start(first);
-                const cell *from_b = own_b + buffer + panel_b::row_start(first);
+                const cell *from_a = (const cell *)(read_a + buffer) + panel_a::row_start(first);
+                const cell *from_b = (const cell *)(read_b + buffer) + panel_b::row_start(first);
                 UNROLLED for (int step = 1; step <= UNROLL; step++) {
                     if (STEPS > UNROLL && (step == UNROLL || !PREFETCH_LOCAL)) sums.settle();
                     if (step == UNROLL && first + UNROLL == STEPS) break;
@@ -132,16 +139,18 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
                     keep_order();
                 }
             }
+        } else {
+            now = {};
         }
         if (!PREFETCH_LOCAL) sums.add(now);
         if (!PREFETCH_GLOBAL) a.fetch(args, at, pass), b.fetch(args, at, pass);
         a.finish(args, at, pass), b.finish(args, at, pass);
         if (LDS_BUFFERS == 1) barrier();
-        if (LDS_BUFFERS == 2) buffer = BUFFER_CELLS - buffer;
-        panel_a::write(cells + buffer, a);
-        panel_b::write(cells + buffer + START_OF_B, b);
+        if (LDS_BUFFERS == 2) buffer ^= BUFFER_CELLS * sizeof(cell);
+        panel_a::write((cell *)(write_a + buffer), a);
+        panel_b::write((cell *)(write_b + buffer), b);
         barrier();
-        next.read(own_a + buffer, own_b + buffer);
+        next.read((const cell *)(read_a + buffer), (const cell *)(read_b + buffer));
         if (PREFETCH_LOCAL) sums.add(now);
         now = next;
     }

@@ -1,16 +1,18 @@
 //! The GPU kernel families.
 
 mod amd;
+mod mma;
 mod shape;
 mod simt;
+mod wgmma;
 
 pub use simt::general;
 
 use super::Family;
-use crate::solution::{Factor, Solution, Space};
+use crate::solution::{Factor, Launch, Solution, Space};
 use crate::target::{Gpu, Platform};
 
-pub static FAMILIES: &[&Family] = &[&amd::WMMA, &amd::MFMA, &simt::SIMT];
+pub static FAMILIES: &[&Family] = &[&wgmma::WGMMA, &mma::MMA, &amd::WMMA, &amd::MFMA, &simt::SIMT];
 
 /// A family's files in `assets/kernels/gpu`, after those that all families share.
 macro_rules! template {
@@ -24,7 +26,19 @@ fn tiles(solutions: impl Iterator<Item = Solution>) -> Space {
     Space { factors: vec![Factor::of_solutions(&solutions.collect::<Vec<_>>())] }
 }
 
-/// CUDA allows 48 KiB of static shared memory; more is asked for at launch. See `DECLARE_LDS` in platform.h.
-fn dynamic_lds_bytes(gpu: &Gpu, lds_bytes: i64) -> i32 {
-    if gpu.platform == Platform::Cuda && lds_bytes > 48 * 1024 { lds_bytes as i32 } else { 0 }
+/// Completes a launch with what only NVIDIA's chips have. CUDA allows 48 KiB of static shared memory, and more is
+/// asked for at launch; see `DECLARE_LDS` in platform.h.
+fn for_chip(launch: Launch, solution: &Solution, gpu: &Gpu, lds_bytes: i64) -> Launch {
+    let is_dynamic = gpu.platform == Platform::Cuda && lds_bytes > 48 * 1024;
+    Launch {
+        dynamic_lds_bytes: if is_dynamic { lds_bytes as i32 } else { 0 },
+        early_start: (can_start_early(gpu) && solution.flag("EarlyStart")).into(),
+        ..launch
+    }
 }
+
+fn can_start_early(gpu: &Gpu) -> bool {
+    gpu.platform == Platform::Cuda && gpu.generation >= 90
+}
+
+const EARLY_START: (&str, &str) = ("EarlyStart", "sets the kernel up while the one before it still runs, from sm_90");

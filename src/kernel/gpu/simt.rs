@@ -26,6 +26,7 @@ pub static SIMT: Family = Family {
         ("LdsPadB", "padding of B in shared memory; -1 avoids bank conflicts"),
         ("WavefrontSize", "lanes of a wave on RDNA, and the threads of a MatrixInstruction's wave"),
         ("CuMode", "keeps a work-group on one compute unit, on RDNA"),
+        super::EARLY_START,
     ],
     serves: |_, _| true,
     claims: |_, _, _| true,
@@ -127,8 +128,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
         ("WAVE_SIZE", wave),
         ("CU_MODE", cu_mode.into()),
     ];
-    let mut launch = shape::launch(problem, tile, depth, threads);
-    launch.dynamic_lds_bytes = super::dynamic_lds_bytes(gpu, lds_bytes);
+    let launch = super::for_chip(shape::launch(problem, tile, depth, threads), solution, gpu, lds_bytes);
     Ok(Derived { constants, launch })
 }
 

@@ -1,0 +1,99 @@
+// Hopper's instructions for tensor copies, transaction barriers and warpgroup products. Addresses are those of LDS.
+
+DEVICE void init_barrier(unsigned address, int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals));
+}
+
+DEVICE bool has_passed(unsigned address, unsigned parity) {
+    unsigned passed;
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(passed) : "r"(address), "r"(parity) : "memory");
+    return passed;
+}
+
+DEVICE void await_barrier(unsigned address, unsigned parity) {
+    while (!has_passed(address, parity)) {}
+}
+
+DEVICE void arrive_expecting(unsigned address, int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+}
+
+// Arrives at the barrier that has this address in one work-group of the cluster.
+DEVICE void arrive_at(unsigned address, unsigned rank) {
+    if (CLUSTER_M * CLUSTER_N == 1)
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+    else
+        asm volatile("{ .reg .b32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]; }"
+                     ::"r"(address), "r"(rank) : "memory");
+}
+
+DEVICE void cluster_barrier() { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
+DEVICE void warpgroup_barrier(int warpgroup) { asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory"); }
+
+DEVICE void prefetch_map(const tensile_tensor_map &map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
+
+// Copies a box into the LDS of every work-group in the mask `ranks`, and counts its bytes at each one's barrier.
+template <bool IS_SHARED>
+DEVICE void load_box(unsigned to, const tensile_tensor_map &map, int x, int y, int z, unsigned barrier, unsigned short ranks) {
+#define LOAD_BOX "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    if (IS_SHARED)
+        asm volatile(LOAD_BOX ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;"
+                     ::"r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(ranks) : "memory");
+    else
+        asm volatile(LOAD_BOX " [%0], [%1, {%2, %3, %4}], [%5];"
+                     ::"r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier) : "memory");
+}
+
+DEVICE void store_box(const tensile_tensor_map &map, int x, int y, int z, unsigned from) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
+                 ::"l"(&map), "r"(x), "r"(y), "r"(z), "r"(from) : "memory");
+}
+
+// Waits until all but the latest groups of stores have read their LDS.
+template <int LATEST> DEVICE void await_stores() { asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(LATEST) : "memory"); }
+template <int LATEST> DEVICE void await_products() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(LATEST) : "memory"); }
+
+// Describes lines of 128 swizzled bytes to `wgmma`. Groups of eight lines follow each other, and where K is not the
+// contiguous index, the next 64 rows or columns are a whole box further on.
+DEVICE unsigned long long describe(unsigned address) {
+    return (address & 0x3ffff) >> 4 | (DEPTH * 128ull >> 4) << 16 | (1024ull >> 4) << 32 | 1ull << 62;
+}
+
+// An `asm` statement must name each register. These list the operand numbers of every sum but the first, for each
+// width of the instruction.
+#define SUMS_8(NEXT) NEXT(3) NEXT(4) NEXT(5)
+#define SUMS_16(NEXT) SUMS_8(NEXT) NEXT(6) NEXT(7) NEXT(8) NEXT(9)
+#define SUMS_32(NEXT) SUMS_16(NEXT) NEXT(10) NEXT(11) NEXT(12) NEXT(13) NEXT(14) NEXT(15) NEXT(16) NEXT(17)
+#define SUMS_48(NEXT) SUMS_32(NEXT) NEXT(18) NEXT(19) NEXT(20) NEXT(21) NEXT(22) NEXT(23) NEXT(24) NEXT(25)
+#define SUMS_64(NEXT) SUMS_48(NEXT) NEXT(26) NEXT(27) NEXT(28) NEXT(29) NEXT(30) NEXT(31) NEXT(32) NEXT(33)
+#define SUMS_80(NEXT) SUMS_64(NEXT) NEXT(34) NEXT(35) NEXT(36) NEXT(37) NEXT(38) NEXT(39) NEXT(40) NEXT(41)
+#define SUMS_96(NEXT) SUMS_80(NEXT) NEXT(42) NEXT(43) NEXT(44) NEXT(45) NEXT(46) NEXT(47) NEXT(48) NEXT(49)
+#define SUMS_112(NEXT) SUMS_96(NEXT) NEXT(50) NEXT(51) NEXT(52) NEXT(53) NEXT(54) NEXT(55) NEXT(56) NEXT(57)
+#define SUMS_128(NEXT) SUMS_112(NEXT) NEXT(58) NEXT(59) NEXT(60) NEXT(61) NEXT(62) NEXT(63) NEXT(64) NEXT(65)
+#define SUMS_144(NEXT) SUMS_128(NEXT) NEXT(66) NEXT(67) NEXT(68) NEXT(69) NEXT(70) NEXT(71) NEXT(72) NEXT(73)
+#define SUMS_160(NEXT) SUMS_144(NEXT) NEXT(74) NEXT(75) NEXT(76) NEXT(77) NEXT(78) NEXT(79) NEXT(80) NEXT(81)
+#define SUMS_176(NEXT) SUMS_160(NEXT) NEXT(82) NEXT(83) NEXT(84) NEXT(85) NEXT(86) NEXT(87) NEXT(88) NEXT(89)
+#define SUMS_192(NEXT) SUMS_176(NEXT) NEXT(90) NEXT(91) NEXT(92) NEXT(93) NEXT(94) NEXT(95) NEXT(96) NEXT(97)
+#define SUMS_208(NEXT) SUMS_192(NEXT) NEXT(98) NEXT(99) NEXT(100) NEXT(101) NEXT(102) NEXT(103) NEXT(104) NEXT(105)
+#define SUMS_224(NEXT) SUMS_208(NEXT) NEXT(106) NEXT(107) NEXT(108) NEXT(109) NEXT(110) NEXT(111) NEXT(112) NEXT(113)
+#define SUMS_240(NEXT) SUMS_224(NEXT) NEXT(114) NEXT(115) NEXT(116) NEXT(117) NEXT(118) NEXT(119) NEXT(120) NEXT(121)
+#define SUMS_256(NEXT) SUMS_240(NEXT) NEXT(122) NEXT(123) NEXT(124) NEXT(125) NEXT(126) NEXT(127) NEXT(128) NEXT(129)
+#define SUMS_OF(width, NEXT) SUMS_##width(NEXT)
+#define SUMS(width, NEXT) SUMS_OF(width, NEXT)
+#define SUM_NAME(number) ", %" #number
+#define SUM_OPERAND(number) , "+f"(sums[number - 2])
+#define TEXT_OF(value) #value
+#define TEXT(value) TEXT_OF(value)
+#if TYPE_A == HALF
+#define WGMMA_TYPES "f32.f16.f16"
+#else
+#define WGMMA_TYPES "f32.bf16.bf16"
+#endif
+
+// Starts to add the product of 64 rows and TILE_N columns over 16 of K.
+DEVICE void start_product(float (&sums)[TILE_N / 2], unsigned long long a, unsigned long long b) {
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_N) "k16." WGMMA_TYPES " {%2" SUMS(TILE_N, SUM_NAME) "}, "
+                 "%0, %1, 1, 1, 1, 1 - " TEXT(TRANSPOSE_A) ", " TEXT(TRANSPOSE_B) ";"
+                 : "+l"(a), "+l"(b), "+f"(sums[0]) SUMS(TILE_N, SUM_OPERAND));
+}

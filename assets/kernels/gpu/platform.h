@@ -11,6 +11,7 @@
 #define ROLLED
 DEVICE int fresh_thread_index() { return thread_index(); }
 DEVICE int kept(int value) { return value; }
+template <class T> DEVICE T read_global(const T *from) { return *from; }
 DEVICE void keep_order() {}
 DEVICE void await_earlier_kernels() {}
 
@@ -39,6 +40,19 @@ DEVICE int fresh_thread_index() {
 }
 // The same value, which the compiler then keeps in a register instead of working it out again in every pass.
 DEVICE int kept(int value) { return THREADS % 32 == 0 ? __shfl_xor_sync(~0u, value, 0) : value; }
+// The compiler loses track of a pointer that steps through a loop, and would use the slower load that can reach LDS.
+template <class T> DEVICE T read_global(const T *from) {
+    union {
+        T value;
+        unsigned words[4];
+    } read;
+    unsigned *to = read.words;
+    if (sizeof(T) == 16)
+        asm volatile("ld.global.L2::128B.v4.b32 {%0,%1,%2,%3}, [%4];" : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "l"(from));
+    if (sizeof(T) == 8) asm volatile("ld.global.v2.b32 {%0,%1}, [%2];" : "=r"(to[0]), "=r"(to[1]) : "l"(from));
+    if (sizeof(T) == 4) asm volatile("ld.global.b32 %0, [%1];" : "=r"(to[0]) : "l"(from));
+    return sizeof(T) < 4 ? *from : read.value;
+}
 DEVICE unsigned lds_address(const void *pointer) { return (unsigned)__cvta_generic_to_shared(pointer); }
 DEVICE void keep_order() {}
 // From sm_90 a kernel may be started while the one before it still runs. It must not touch memory before this call.

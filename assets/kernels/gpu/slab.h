@@ -132,7 +132,7 @@ template <class Operand, int WIDTH, int STACK = 1, int TURNS = 1> struct slab_re
         if (__builtin_expect(pass < quick_passes, !GATHER)) {
             UNROLLED for (int load = 0; load < LOADS; load++)
                 UNROLLED for (int level = 0; level < STACK; level++)
-                    held[load][level] = *(const run *)((const char *)(corner + level * leading) + offsets[load]);
+                    held[load][level] = read_global((const run *)((const char *)(corner + level * leading) + offsets[load]));
         } else if (pass < at.passes()) {
             fetch_elements(args, at, pass);
         }

@@ -110,9 +110,5 @@ template <class Operand> DEVICE const typename Operand::element *corner_of(const
     if (POINTER_ARRAYS && at.passes() == 0) return (const typename Operand::element *)args.d;
     tensile_index free = Operand::first(at), leading = Operand::leading(args);
     tensile_index offset = Operand::K_FASTEST ? free * leading + at.k_begin : free + at.k_begin * leading;
-    const typename Operand::element *corner = Operand::matrix(args, at.batch) + (GATHER ? 0 : offset);
-#ifdef NVIDIA
-    __builtin_assume(__isGlobal(corner));
-#endif
-    return corner;
+    return Operand::matrix(args, at.batch) + (GATHER ? 0 : offset);
 }

@@ -65,6 +65,7 @@ typedef struct {
     int early_start;
     int cluster_m, cluster_n;
     int tensor_maps, store_columns;
+    int fill;
 } tensile_launch;
 
 /* The bits of tensor_maps: the kernel takes tensile_maps as a second argument, and K is contiguous in A, or in B. */
@@ -82,8 +83,8 @@ typedef struct {
 } tensile_tensor_map;
 
 typedef struct {
-    tensile_tensor_map a, b, d;
-    int has_d;
+    tensile_tensor_map a, b, c, d;
+    int has_c, has_d;
 } tensile_maps;
 
 /* An operand of two-byte elements that the copy engine cannot address, and the aligned place to copy it to. */

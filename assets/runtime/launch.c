@@ -4,6 +4,8 @@
 
 /* HIP counts the threads of a grid in 32 bits. Work-groups loop over any further tiles. */
 enum { MAX_GROUPS = 1 << 21 };
+/* A shorter part of K takes longer to store and add up than to multiply. */
+enum { SHORTEST_FILLING_PART = 96 };
 /* Statuses that CUDA and HIP share, and constants of cuda.h. */
 enum { INVALID_VALUE = 1, NOT_SUPPORTED = 801 };
 enum { PROGRAMMATIC_STREAM_SERIALIZATION = 6, MAP_UINT16 = 1, MAP_SWIZZLE_128 = 3, MAP_PROMOTE_128 = 2 };
@@ -30,7 +32,8 @@ static matrices operand_of(const tensile_launch *launch, const tensile_args *arg
 /* Whether the copy engine can address matrices of two-byte elements. */
 static int is_mappable(matrices of) {
     uint64_t distances = (uint64_t)(of.leading | (of.count > 1 ? of.stride : 0));
-    return (uintptr_t)of.first % 16 == 0 && distances % 8 == 0 && distances >> 39 == 0 && of.leading >= of.length;
+    return (uintptr_t)of.first % 16 == 0 && distances % 8 == 0 && distances >> 39 == 0 && of.leading >= of.length &&
+           (of.count == 1 || of.stride > 0);
 }
 
 /* The lines of an aligned copy start on cache lines. */
@@ -53,12 +56,25 @@ static tensile_index slice_bytes(const tensile_launch *launch, const tensile_arg
     return args->m * args->n * args->batch * launch->accumulator_bytes;
 }
 
-/* The kernel's split of K, narrowed so that every part has work and the partial sums fit the workspace. */
-static int split_of(const tensile_launch *launch, const tensile_args *args) {
-    if (launch->split <= 1 || slice_bytes(launch, args) == 0) return 1;
+static tensile_index tiles_along(tensile_index extent, int tile, int cluster) {
+    return divide_up(extent, tile * at_least_one(cluster));
+}
+
+static tensile_index cluster_size(const tensile_launch *launch) {
+    return at_least_one(launch->cluster_m) * at_least_one(launch->cluster_n);
+}
+
+/* The kernel's split of K, or the one that fills the device if that is larger. It is narrowed so that every part has
+ * work and the partial sums fit the workspace. */
+static int split_of(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args) {
+    if ((launch->split <= 1 && launch->fill <= 0) || slice_bytes(launch, args) == 0) return 1;
+    tensile_index groups = tiles_along(args->m, launch->tile_m, launch->cluster_m) * cluster_size(launch) *
+                           tiles_along(args->n, launch->tile_n, launch->cluster_n) * args->batch;
+    tensile_index filling = least(launch->fill * driver->units / groups, args->k / SHORTEST_FILLING_PART);
+    tensile_index wanted = filling > launch->split ? filling : launch->split;
     tensile_index passes = divide_up(args->k, launch->depth);
     tensile_index room = (tensile_index)TENSILE_WORKSPACE_BYTES - both_copies_bytes(launch, args);
-    tensile_index split = least(least(launch->split, passes), room / slice_bytes(launch, args));
+    tensile_index split = least(least(wanted, passes), room / slice_bytes(launch, args));
     return split <= 1 ? 1 : (int)divide_up(passes, divide_up(passes, split));
 }
 
@@ -74,8 +90,7 @@ int tensile_accepts(const tensile_launch *launch, const tensile_args *args) {
 }
 
 size_t tensile_workspace_bytes(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args) {
-    (void)driver;
-    int split = split_of(launch, args);
+    int split = split_of(driver, launch, args);
     return (size_t)(both_copies_bytes(launch, args) + (split > 1 ? split * slice_bytes(launch, args) : 0));
 }
 
@@ -144,6 +159,9 @@ static int prepare_maps(product *of, void *copier, tensile_maps *maps) {
     matrices d = {args->d, args->m, args->n, args->batch, args->ldd, args->stride_d};
     maps->has_d = launch->store_columns > 0 && args->split == 1 && args->m % 8 == 0 && is_mappable(d);
     if (status == 0 && maps->has_d) status = encode_map(of->driver, &maps->d, d, launch->store_columns);
+    matrices c = {args->c, args->m, args->n, args->batch, args->ldc, args->stride_c};
+    maps->has_c = maps->has_d && args->c && is_mappable(c);
+    if (status == 0 && maps->has_c) status = encode_map(of->driver, &maps->c, c, launch->store_columns);
     tensile_index groups = divide_up(copies.of[0].vectors + copies.of[1].vectors, TENSILE_REDUCE_THREADS);
     return status != 0 || groups == 0 ? status : start(of, copier, groups, TENSILE_REDUCE_THREADS, 0, &copies);
 }
@@ -151,14 +169,14 @@ static int prepare_maps(product *of, void *copier, tensile_maps *maps) {
 int tensile_enqueue(const tensile_driver *driver, const tensile_launch *launch, const tensile_functions *functions,
                     const tensile_args *args, void *stream) {
     if (args->m == 0 || args->n == 0 || args->batch == 0) return 0;
-    tensile_index cluster_m = at_least_one(launch->cluster_m), cluster_n = at_least_one(launch->cluster_n);
-    tensile_index tiles_m = divide_up(args->m, launch->tile_m * cluster_m), tiles_n = divide_up(args->n, launch->tile_n * cluster_n);
+    tensile_index tiles_m = tiles_along(args->m, launch->tile_m, launch->cluster_m);
+    tensile_index tiles_n = tiles_along(args->n, launch->tile_n, launch->cluster_n);
     product of = {driver, launch, stream, *args};
-    of.args.split = split_of(launch, args);
+    of.args.split = split_of(driver, launch, args);
     of.args.mapping = launch->mapping;
     of.args.tiles_m = (int)tiles_m;
     of.args.tiles_n = (int)tiles_n;
-    tensile_index tiles = tiles_m * tiles_n * args->batch * of.args.split, cluster = cluster_m * cluster_n;
+    tensile_index tiles = tiles_m * tiles_n * args->batch * of.args.split, cluster = cluster_size(launch);
     if (tiles > INT32_MAX) return INVALID_VALUE;
 
     tensile_maps maps = {0};

@@ -53,10 +53,11 @@ pub struct Derived {
 }
 
 /// Parameters that change the launch alone, whatever the family, and never cause a rejection.
-const LAUNCH_PARAMETERS: [(&str, &str); 3] = [
+const LAUNCH_PARAMETERS: [(&str, &str); 4] = [
     ("GlobalSplitU", "parts that K is split into, over work-groups or CPU threads"),
     ("WorkGroupMapping", "width of the bands in which tiles are visited"),
     ("PersistentKernel", "work-groups for each compute unit, each looping over tiles"),
+    ("SplitToFill", "splits K until each compute unit has up to this many work-groups"),
 ];
 
 /// Parameters that only filter candidates.
@@ -128,7 +129,7 @@ pub fn effect(name: &str, problem: &ProblemType, target: &Target) -> Option<&'st
 }
 
 fn launch_parameters(target: &Target) -> &'static [(&'static str, &'static str)] {
-    &LAUNCH_PARAMETERS[..if target.platform() == Platform::Cpu { 1 } else { 3 }]
+    &LAUNCH_PARAMETERS[..if target.platform() == Platform::Cpu { 1 } else { LAUNCH_PARAMETERS.len() }]
 }
 
 fn apply_launch_parameters(launch: &mut Launch, solution: &Solution, target: &Target) {
@@ -137,6 +138,7 @@ fn apply_launch_parameters(launch: &mut Launch, solution: &Solution, target: &Ta
         // Bands of no tiles or one tile are both the plain order.
         launch.mapping =
             Some(solution.int("WorkGroupMapping").clamp(-1024, 1024) as i32).filter(|&width| width != 0).unwrap_or(1);
+        launch.fill = solution.int("SplitToFill").clamp(0, 16) as i32;
         launch.persistent = match solution.int("PersistentKernel") {
             0 => launch.persistent,
             ..0 => launch.persistent.max(2),

@@ -32,6 +32,8 @@ pub struct Launch {
     pub tensor_maps: i32,
     /// Columns of D in one tensor store; 0 where the kernel makes none.
     pub store_columns: i32,
+    /// SplitToFill.
+    pub fill: i32,
 }
 
 impl Launch {

@@ -45,6 +45,10 @@ DEVICE void load_box(unsigned to, const tensile_tensor_map &map, int x, int y, i
                      ::"r"(to), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier) : "memory");
 }
 
+DEVICE void prefetch_box(const tensile_tensor_map &map, int x, int y, int z) {
+    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(x), "r"(y), "r"(z));
+}
+
 DEVICE void store_box(const tensile_tensor_map &map, int x, int y, int z, unsigned from) {
     asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
                  ::"l"(&map), "r"(x), "r"(y), "r"(z), "r"(from) : "memory");

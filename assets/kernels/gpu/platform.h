@@ -12,6 +12,7 @@
 DEVICE int fresh_thread_index() { return thread_index(); }
 DEVICE int kept(int value) { return value; }
 template <class T> DEVICE T read_global(const T *from) { return *from; }
+DEVICE const char *stepped(const char *from, unsigned count, unsigned bytes) { return from + (tensile_index)count * bytes; }
 DEVICE void keep_order() {}
 DEVICE void await_earlier_kernels() {}
 
@@ -52,6 +53,11 @@ template <class T> DEVICE T read_global(const T *from) {
     if (sizeof(T) == 8) asm volatile("ld.global.v2.b32 {%0,%1}, [%2];" : "=r"(to[0]), "=r"(to[1]) : "l"(from));
     if (sizeof(T) == 4) asm volatile("ld.global.b32 %0, [%1];" : "=r"(to[0]) : "l"(from));
     return sizeof(T) < 4 ? *from : read.value;
+}
+// One instruction, where the compiler would find several, or keep each product in two registers.
+DEVICE const char *stepped(const char *from, unsigned count, unsigned bytes) {
+    if (count > 0) asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(from) : "r"(bytes), "r"(count));
+    return from;
 }
 DEVICE unsigned lds_address(const void *pointer) { return (unsigned)__cvta_generic_to_shared(pointer); }
 DEVICE void keep_order() {}

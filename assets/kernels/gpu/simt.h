@@ -86,11 +86,11 @@ struct thread_sums {
     running_sum at[THREAD_N][THREAD_M];
     position own;
 
-    // Rows are walked back and forth, so that each product shares a register with the one before.
+    // NVIDIA's compiler does best on a tall tile if its rows are walked back and forth, and on others if they are not.
     DEVICE void add(const fragments &of) {
         UNROLLED for (int j = 0; j < THREAD_N; j++)
             UNROLLED for (int walked = 0; walked < THREAD_M; walked++) {
-                int i = j % 2 && PAIRED_LANES ? THREAD_M - 1 - walked : walked;
+                int i = j % 2 && PAIRED_LANES && THREAD_M > 8 ? THREAD_M - 1 - walked : walked;
                 at[j][i] = add_product(of.a[i / VECTOR_M].at[i % VECTOR_M], of.b[j / VECTOR_N].at[j % VECTOR_N], at[j][i]);
             }
     }

@@ -77,6 +77,13 @@ template <class Operand, int WIDTH, int STACK = 1, int TURNS = 1> struct slab_re
             unsigned offset = K_FASTEST ? free * (unsigned)leading + k : free + k * (unsigned)leading;
             offsets[load] = holds(thread, load) ? offset * (unsigned)sizeof(element) : 0;
         }
+#ifndef AMD
+        own = (const char *)corner + (IS_REGULAR ? offsets[0] : 0);
+        line_bytes = kept((unsigned)leading * sizeof(element));
+        lines_left = K_FASTEST ? inside - line(thread, 0) : along(thread, 0) < inside ? DEPTH - line(thread, 0) : 0;
+        UNROLLED for (int load = 0; load < LOADS; load++)
+            if (!holds(thread, load) || free_of(thread, load) >= inside) offsets[load] = UNWANTED;
+#endif
     }
 
     // `fetch` starts to read a pass, and after `finish` it is in `held`. Passes are read in order; one past the last
@@ -125,18 +132,36 @@ template <class Operand, int WIDTH, int STACK = 1, int TURNS = 1> struct slab_re
         }
     }
 #else
+    // In most shapes a thread's pieces are equally far apart, and one pointer leads to them all.
+    static constexpr bool IS_REGULAR = THREADS % PER_LINE == 0;
+    static constexpr unsigned UNWANTED = ~0u;
+    const char *own;
+    int lines_left;
+    unsigned line_bytes;
+
+    // In a quick pass, whether a piece lies inside the matrix, and its address.
+    DEVICE bool wants(int load) const { return IS_REGULAR ? line(0, load) < lines_left : offsets[load] != UNWANTED; }
+    DEVICE const run *address(int load, int level) const {
+        return (const run *)(IS_REGULAR ? stepped(own, line(0, load) + level, line_bytes) : own + offsets[load] + level * line_bytes);
+    }
+    DEVICE void advance() { own = K_FASTEST ? own + DEPTH * sizeof(element) : stepped(own, DEPTH, line_bytes); }
+    DEVICE const element *corner_in(const tensile_args &args, int pass) const {
+        return corner + (tensile_index)pass * DEPTH * (K_FASTEST ? 1 : Operand::leading(args));
+    }
+
     DEVICE void finish(const tensile_args &, const tile &, int) {}
 
     DEVICE void fetch(const tensile_args &args, const tile &at, int pass) {
-        tensile_index leading = Operand::leading(args);
         if (__builtin_expect(pass < quick_passes, !GATHER)) {
+            // Rows beyond the edge of a line were moved inside it, so those need no test.
             UNROLLED for (int load = 0; load < LOADS; load++)
                 UNROLLED for (int level = 0; level < STACK; level++)
-                    held[load][level] = read_global((const run *)((const char *)(corner + level * leading) + offsets[load]));
+                    if ((IS_REGULAR && !K_FASTEST && (load + 1) * THREADS <= PIECES) || wants(load))
+                        held[load][level] = read_global(address(load, level));
         } else if (pass < at.passes()) {
             fetch_elements(args, at, pass);
         }
-        if (!GATHER) corner += K_FASTEST ? DEPTH : DEPTH * leading;
+        advance();
     }
 
     DEVICE void fetch_elements(const tensile_args &args, const tile &at, int pass) {
@@ -146,7 +171,7 @@ template <class Operand, int WIDTH, int STACK = 1, int TURNS = 1> struct slab_re
             UNROLLED for (int level = 0; level < STACK; level++) {
                 int start = along(thread, load), number = line(thread, load) + level;
                 int count = number < lines ? length - start : 0;
-                const element *source = corner + (number * Operand::leading(args) + start);
+                const element *source = corner_in(args, pass) + (number * Operand::leading(args) + start);
                 run elements = {};
                 UNROLLED for (int index = 0; index < WIDTH; index++) {
                     if (index >= count) continue;

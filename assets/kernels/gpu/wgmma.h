@@ -22,7 +22,8 @@ typedef tensor_panel<operand_a, CLUSTER_N> panel_a;
 typedef tensor_panel<operand_b, CLUSTER_M> panel_b;
 constexpr int STAGE_BYTES = panel_a::BYTES + panel_b::BYTES;
 constexpr int START_OF_STAGING = STAGES * STAGE_BYTES, START_OF_BARRIERS = START_OF_STAGING + CONSUMERS * STAGING_BYTES;
-static_assert(DEPTH == 64 && START_OF_BARRIERS + 16 * STAGES <= LDS_BYTES, "LDS holds the stages");
+// Each stage has a pair of barriers, and after them so has each consumer.
+static_assert(DEPTH == 64 && START_OF_BARRIERS + 16 * (STAGES + CONSUMERS) <= LDS_BYTES, "LDS holds the stages");
 
 // A place in the ring. Each stage has a barrier that passes when it is full, and one for when it is free again.
 struct ring {
@@ -68,11 +69,14 @@ DEVICE void pin_sums(consumer &own) {
 }
 
 DEVICE void consume(const tensile_args &args, const tensile_maps &maps, ring place, char *lds, int warpgroup) {
-    consumer own = {{}, warpgroup, lds + START_OF_STAGING + warpgroup * STAGING_BYTES, 0};
+    consumer own = {{}, warpgroup, lds + START_OF_STAGING + warpgroup * STAGING_BYTES,
+                    place.start + START_OF_BARRIERS + 16 * (STAGES + warpgroup)};
     unsigned lane = thread_index() % 32;
     await_earlier_kernels();
     ROLLED for (unsigned number = group_index() / CLUSTER; number < tile_count(args); number += group_count() / CLUSTER) {
         tile at = tile_in_cluster(args, number);
+        own.prepare(args, maps, at);
+        __syncwarp();
         UNROLLED for (int block = 0; block < BLOCKS; block++)
             UNROLLED for (int index = 0; index < TILE_N / 2; index++) own.sums[block][index] = 0;
         pin_sums(own);
@@ -104,10 +108,10 @@ DEVICE void gemm(const tensile_args &args, const tensile_maps &maps) {
     DECLARE_LDS(lds);
     ring place = {lds_address(lds), 0, 0};
     int thread = thread_index(), warpgroup = __shfl_sync(~0u, thread / 128, 0);
-    if (thread < STAGES) {
+    if (thread < STAGES + CONSUMERS) {
         ring own = {place.start, (unsigned)thread, 0};
         init_barrier(own.full(), 1);
-        init_barrier(own.free(), 4 * CONSUMERS * CLUSTER);
+        init_barrier(own.free(), thread < STAGES ? 4 * CONSUMERS * CLUSTER : 1);
         asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     }
     if (thread == 128 * CONSUMERS) {

@@ -3,23 +3,47 @@
 constexpr int CONSUMERS = TILE_M / 64 / BLOCKS;
 constexpr int STAGING_BYTES = 2 * STAGED_COLUMNS * 128;
 
+constexpr int CHUNKS_OF_A_BLOCK = (TILE_N + STAGED_COLUMNS - 1) / STAGED_COLUMNS, CHUNKS = BLOCKS * CHUNKS_OF_A_BLOCK;
+
 // In a block, sum number 4 j + 2 down + right of a thread is at row() + 8 down and column() + 8 j + right.
 struct consumer {
     float sums[BLOCKS][TILE_N / 2];
     int warpgroup;
-    // LDS of this warpgroup's own, and which half of it the next tensor store uses.
+    // LDS of this warpgroup's own, in two halves that each have a barrier for the arrival of C.
     char *staging;
-    unsigned half;
+    unsigned barriers;
+    // The half that the next chunk uses, and in bits 0 and 1 the barriers' parities.
+    unsigned half, parities;
 
     static DEVICE int row(unsigned thread) { return thread % 128 / 32 * 16 + thread % 32 / 4; }
     static DEVICE int column(unsigned thread) { return thread % 4 * 2; }
     DEVICE int first_row(int block) const { return (warpgroup * BLOCKS + block) * 64; }
 
+    DEVICE bool is_outside(const tile &at) const { return at.rows <= first_row(0) || at.columns <= 0; }
+    static DEVICE bool reads_boxes(const tensile_args &args, const tensile_maps &maps) {
+        return STORE_COLUMNS > 0 && maps.has_c && !is_zero(scalar_value(args.beta));
+    }
+
+    // Called before a tile is multiplied, so that the first two chunks of C are there when it is done.
+    DEVICE void prepare(const tensile_args &args, const tensile_maps &maps, const tile &at) {
+        if (!reads_boxes(args, maps) || is_outside(at)) return;
+        half = 0;
+        if (thread_index() % 128 != 0) return;
+        await_stores<0>();
+        ROLLED for (int chunk = 0; chunk < CHUNKS; chunk++) {
+            if (chunk < 2)
+                load_chunk(maps.c, at, chunk);
+            else
+                for_each_box(at, chunk, [&](int x, int y, int) { prefetch_box(maps.c, x, y, at.batch); });
+        }
+    }
+
     DEVICE void store(const tensile_args &args, const tensile_maps &maps, const tile &at) {
-        if (at.rows <= first_row(0) || at.columns <= 0) return;
+        if (is_outside(at)) return;
         if (args.split > 1) return store_singly(partial_destination(args, at), at);
         auto to = final_destination(args, at.row, at.column, at.batch);
-        if (STORE_COLUMNS > 0 && maps.has_d && !to.reads_c()) return store_boxes(maps.d, at, to.alpha);
+        if (STORE_COLUMNS > 0 && maps.has_d && !to.reads_c()) return store_boxes<false>(maps, at, to.alpha, 0);
+        if (reads_boxes(args, maps)) return store_boxes<true>(maps, at, to.alpha, to.beta);
         if ((sizeof(element_d) == 4 || TILE_N <= 16) && !to.reads_c()) return store_singly(to, at);
         store_staged(to, at);
     }
@@ -38,38 +62,64 @@ struct consumer {
         }
     }
 
-    // Hands STAGED_COLUMNS at a time to the copy engine, which writes them while the next tile is multiplied.
-    DEVICE void store_boxes(const tensile_tensor_map &map, const tile &at, float alpha) {
-        unsigned thread = fresh_thread_index() % 128, lane = thread % 32;
-        unsigned own = (lane / 16 * 8 + lane % 8) * 128 + ((thread / 32 * 2 + lane / 8 % 2) ^ lane % 8) * 16;
-        UNROLLED for (int block = 0; block < BLOCKS; block++)
-            UNROLLED for (int first = 0; first < TILE_N; first += STAGED_COLUMNS) {
-                unsigned buffer = lds_address(staging) + half;
-                half ^= STAGING_BYTES / 2;
-                if (thread == 0) await_stores<1>();
-                warpgroup_barrier(warpgroup);
-                UNROLLED for (int across = first; across + 16 <= least(first + STAGED_COLUMNS, TILE_N); across += 16) {
-                    const float *of = &sums[block][across / 2];
-                    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
-                                 ::"r"(buffer + own + (across - first) * 128), "r"(pair(of, alpha)), "r"(pair(of + 2, alpha)),
-                                 "r"(pair(of + 4, alpha)), "r"(pair(of + 6, alpha)) : "memory");
-                }
-                asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-                warpgroup_barrier(warpgroup);
-                if (thread != 0) continue;
-                UNROLLED for (int across = first; across < least(first + STAGED_COLUMNS, TILE_N); across += STORE_COLUMNS + !STORE_COLUMNS)
-                    store_box(map, (int)at.row + first_row(block), (int)at.column + across, at.batch, buffer + (across - first) * 128);
-                asm volatile("cp.async.bulk.commit_group;");
-            }
+    // A chunk is 64 rows by STAGED_COLUMNS, or what is left of the tile's columns.
+    static DEVICE int first_column(int chunk) { return chunk % CHUNKS_OF_A_BLOCK * STAGED_COLUMNS; }
+    static DEVICE int columns_in(int chunk) { return least(STAGED_COLUMNS, TILE_N - first_column(chunk)); }
+
+    // Calls `move` with the coordinates of each box of a chunk, and its place in the chunk's half.
+    template <class Move> DEVICE void for_each_box(const tile &at, int chunk, Move move) const {
+        for (int across = 0; across < columns_in(chunk); across += STORE_COLUMNS > 0 ? STORE_COLUMNS : TILE_N)
+            move((int)at.row + first_row(chunk / CHUNKS_OF_A_BLOCK), (int)at.column + first_column(chunk) + across, across * 128);
     }
 
-    static DEVICE unsigned pair(const float *values, float alpha) {
-        unsigned both;
-        if (TYPE_D == HALF)
-            asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(alpha * values[0]), "f"(alpha * values[1]));
-        else
-            asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(alpha * values[0]), "f"(alpha * values[1]));
-        return both;
+    DEVICE void load_chunk(const tensile_tensor_map &map, const tile &at, int chunk) const {
+        unsigned buffer = lds_address(staging) + chunk % 2 * (STAGING_BYTES / 2), arrived = barriers + chunk % 2 * 8;
+        arrive_expecting(arrived, columns_in(chunk) * 128);
+        for_each_box(at, chunk, [&](int x, int y, int place) { load_box<false>(buffer + place, map, x, y, at.batch, arrived, 0); });
+    }
+
+    // Hands one chunk at a time to the copy engine, which writes them while the next tile is multiplied.
+    template <bool READS_C> DEVICE void store_boxes(const tensile_maps &maps, const tile &at, float alpha, float beta) {
+        unsigned thread = fresh_thread_index() % 128, lane = thread % 32;
+        unsigned own = (lane / 16 * 8 + lane % 8) * 128 + ((thread / 32 * 2 + lane / 8 % 2) ^ lane % 8) * 16;
+        UNROLLED for (int chunk = 0; chunk < CHUNKS; chunk++) {
+            unsigned buffer = lds_address(staging) + half;
+            half ^= STAGING_BYTES / 2;
+            if (READS_C) {
+                await_barrier(barriers + chunk % 2 * 8, parities >> chunk % 2 & 1);
+                parities ^= 1 << chunk % 2;
+            } else {
+                if (thread == 0) await_stores<1>();
+                warpgroup_barrier(warpgroup);
+            }
+            UNROLLED for (int across = 0; across + 16 <= columns_in(chunk); across += 16)
+                stage_columns<READS_C>(buffer + own + across * 128, &sums[chunk / CHUNKS_OF_A_BLOCK][(first_column(chunk) + across) / 2], alpha, beta);
+            asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+            warpgroup_barrier(warpgroup);
+            if (thread != 0) continue;
+            for_each_box(at, chunk, [&](int x, int y, int place) { store_box(maps.d, x, y, at.batch, buffer + place); });
+            asm volatile("cp.async.bulk.commit_group;");
+            if (READS_C && chunk + 2 < CHUNKS) await_stores<0>(), load_chunk(maps.c, at, chunk + 2);
+        }
+    }
+
+    // Writes a warp's 16 by 16 results to LDS, where with READS_C they replace the same part of C.
+    template <bool READS_C> static DEVICE void stage_columns(unsigned address, const float *sums, float alpha, float beta) {
+        unsigned pairs[4] = {};
+        if (READS_C)
+            asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                         : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3]) : "r"(address) : "memory");
+        UNROLLED for (int index = 0; index < 4; index++) {
+            float low = alpha * sums[2 * index], high = alpha * sums[2 * index + 1];
+            if (READS_C) {
+                low += beta * widen(element_a{(unsigned short)pairs[index]});
+                high += beta * widen(element_a{(unsigned short)(pairs[index] >> 16)});
+            }
+            if (TYPE_D == HALF) asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pairs[index]) : "f"(low), "f"(high));
+            if (TYPE_D != HALF) asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pairs[index]) : "f"(low), "f"(high));
+        }
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+                     ::"r"(address), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3]) : "memory");
     }
 
     // Takes any alignment and any beta.

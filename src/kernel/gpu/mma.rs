@@ -1,7 +1,7 @@
 //! The family for NVIDIA's `mma.sync`: half and bfloat16 from sm_80, and double where the chip has it at full rate.
 
 use super::shape::{self, LDS, Layout, REGISTERS, Shape, round_up};
-use super::{template, tiles};
+use super::{template, tiles, with_loads_and_launches};
 use crate::kernel::{Derived, Family};
 use crate::problem::{DataType, ProblemType};
 use crate::solution::{Rule, Solution, Space, default_solution};
@@ -18,13 +18,14 @@ pub static MMA: Family = Family {
         ("GlobalReadVectorWidth", "elements in one copy of A or B"),
         ("GlobalLoadVectorWidthA", "elements in one copy of A"),
         ("GlobalLoadVectorWidthB", "elements in one copy of B"),
+        ("InnerUnroll", "above 1, uses the double-precision instruction for 8 of K instead of 4, from sm_90"),
         ("LdsStages", "passes that shared memory holds at once"),
         super::EARLY_START,
     ],
     serves,
     claims: |problem, solution, target| {
         let asks_for_matrices = !solution.ints("MatrixInstruction").is_empty();
-        asks_for_matrices && problem.input != DataType::Single && derive(problem, solution, target).is_ok()
+        asks_for_matrices && is_preferred(problem, target) && derive(problem, solution, target).is_ok()
     },
     derive,
     explore,
@@ -38,7 +39,7 @@ static WARP_TILE: Rule = Rule {
 };
 
 /// Registers for addresses and counters.
-const SPARE_REGISTERS: i64 = 24;
+const SPARE_REGISTERS: i64 = 30;
 
 fn serves(problem: &ProblemType, target: &Target) -> bool {
     let Some(gpu) = target.gpu().filter(|gpu| gpu.platform == Platform::Cuda && gpu.matrix.is_some()) else {
@@ -54,31 +55,30 @@ fn serves(problem: &ProblemType, target: &Target) -> bool {
         }
 }
 
+/// Whether this family outruns Simt in the arithmetic that was asked for. It sums singles in double precision, so it
+/// serves them only when a config names it.
+pub fn is_preferred(problem: &ProblemType, target: &Target) -> bool {
+    serves(problem, target) && problem.input != DataType::Single
+}
+
 fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Derived, &'static Rule> {
     let (gpu, shape) = (target.gpu().ok_or(&LDS)?, Shape::of(solution)?);
     let Shape { tile, local_split, .. } = shape;
     let bytes = problem.input.bytes() as i64;
-    let (step_k, sum_registers) = if bytes == 2 { (16, 1) } else { (4, 2) };
+    let is_doubled = gpu.generation >= 90 && solution.int("InnerUnroll") > 1;
+    let (step_k, sum_registers) = if bytes == 2 { (16, 1) } else { (if is_doubled { 8 } else { 4 }, 2) };
     let warps = warps(&shape, sum_registers)?;
     let threads = 32 * warps[0] * warps[1] * local_split;
     let depth = shape.depth(problem, solution, step_k * local_split);
-    let [a, b] = [0, 1].map(|operand| {
-        let k_fastest = shape::k_fastest(problem)[operand];
-        let (length, lines) = if k_fastest { (depth, tile[operand]) } else { (tile[operand], depth) };
-        let width = shape::load_width(problem, solution, operand, length).max(4 / bytes);
-        // The lines that one read touches fall in different banks if they are an odd number of these apart.
-        let unit = if bytes == 2 || bytes == 4 && !k_fastest { 8 } else { 4 };
-        let stride = ((length / unit) | 1) * unit;
-        (width, stride, lines * stride * bytes, round_up(lines * length / width, threads) / threads)
-    });
+    let [a, b] = [0, 1].map(|operand| Panel::new(problem, solution, operand, tile[operand], depth));
 
     let [warp_m, warp_n] = [tile[0] / warps[0], tile[1] / warps[1]];
-    let fragments = (warp_m + warp_n) * step_k * bytes.max(sum_registers * 4 * i64::from(bytes > 2)) / 128;
-    let registers = warp_m * warp_n / 32 * sum_registers + 2 * fragments + a.3 + b.3 + SPARE_REGISTERS;
-    let groups_in_registers = 65536 / (round_up(threads, 128) * registers.max(64));
-    REGISTERS.require(registers <= 255 && groups_in_registers > 0)?;
+    let fragments = (warp_m + warp_n) * step_k * if bytes == 2 { 2 } else { 8 } / 128;
+    let registers = warp_m * warp_n / 32 * sum_registers + 2 * fragments + SPARE_REGISTERS;
+    let groups_in_registers = 65536 / (round_up(threads, 128) * round_up(registers, 8).max(64));
+    REGISTERS.require(registers <= 256 && groups_in_registers > 0)?;
 
-    let (available, stage) = (i64::from(gpu.lds_bytes), a.2 + b.2);
+    let (available, stage) = (i64::from(gpu.lds_bytes), a.bytes + b.bytes);
     let stages = match solution.int("LdsStages") {
         ..=0 => (available / groups_in_registers.min(2) / stage).clamp(3, 4),
         asked => asked.clamp(2, 16),
@@ -96,16 +96,35 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
         ("WARPS_N", warps[1]),
         ("LOCAL_SPLIT", local_split),
         ("STEP_K", step_k),
-        ("LOAD_A", a.0),
-        ("LOAD_B", b.0),
-        ("STRIDE_A", a.1),
-        ("STRIDE_B", b.1),
+        ("LOAD_A", a.width),
+        ("LOAD_B", b.width),
+        ("STRIDE_A", a.stride),
+        ("STRIDE_B", b.stride),
         ("STAGES", stages),
         ("LDS_BYTES", lds_bytes),
-        ("MIN_GROUPS", groups_in_registers.min(available / lds_bytes)),
+        ("MIN_GROUPS", (65536 / (round_up(threads, 128) * (registers + 24))).clamp(1, available / lds_bytes)),
     ];
     let launch = super::for_chip(shape::launch(problem, tile, depth, threads), solution, gpu, lds_bytes);
     Ok(Derived { constants, launch })
+}
+
+/// How one operand lies in LDS; see `async_panel` in mma.h.
+struct Panel {
+    width: i64,
+    stride: i64,
+    bytes: i64,
+}
+
+impl Panel {
+    fn new(problem: &ProblemType, solution: &Solution, operand: usize, extent: i64, depth: i64) -> Self {
+        let (bytes, k_fastest) = (problem.input.bytes() as i64, shape::k_fastest(problem)[operand]);
+        let (length, lines) = if k_fastest { (depth, extent) } else { (extent, depth) };
+        // The lines that one read touches fall in different banks if they are an odd number of these apart.
+        let unit = if bytes == 2 || bytes == 4 && !k_fastest { 8 } else { 4 };
+        let stride = ((length / unit) | 1) * unit;
+        let width = shape::load_width(problem, solution, operand, length).max(4 / bytes);
+        Self { width, stride, bytes: lines * stride * bytes }
+    }
 }
 
 /// Warps along M and N. A MatrixInstruction's waves are halved until a thread's sums fit its registers.
@@ -129,6 +148,54 @@ fn warps(shape: &Shape, sum_registers: i64) -> Result<[i64; 2], &'static Rule> {
     Ok(warps)
 }
 
-fn explore(_problem: &ProblemType, _target: &Target) -> Vec<Space> {
-    vec![tiles([default_solution()].into_iter())]
+fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
+    // Each is the tile, the depth, the warps along M, N and K, and InnerUnroll.
+    const HALF: [[i64; 7]; 9] = [
+        [128, 128, 32, 2, 2, 1, 1],
+        [128, 256, 32, 2, 4, 1, 1],
+        [128, 256, 64, 2, 4, 1, 1],
+        [128, 64, 64, 2, 2, 1, 1],
+        [96, 96, 32, 2, 2, 1, 1],
+        [64, 64, 64, 2, 2, 1, 1],
+        [64, 32, 64, 2, 1, 2, 1],
+        [64, 16, 128, 2, 1, 2, 1],
+        [128, 16, 64, 4, 1, 1, 1],
+    ];
+    const DOUBLE: [[i64; 7]; 17] = [
+        [128, 128, 16, 2, 4, 1, 1],
+        [128, 128, 32, 2, 4, 1, 1],
+        [96, 128, 32, 2, 4, 1, 2],
+        [128, 64, 16, 2, 2, 1, 1],
+        [128, 64, 32, 4, 2, 1, 1],
+        [96, 96, 32, 4, 2, 1, 1],
+        [128, 80, 32, 8, 1, 1, 1],
+        [64, 96, 32, 4, 2, 1, 1],
+        [128, 48, 32, 8, 1, 1, 1],
+        [64, 64, 16, 2, 2, 1, 2],
+        [64, 48, 16, 4, 1, 1, 1],
+        [64, 32, 16, 2, 2, 1, 1],
+        [40, 64, 32, 1, 4, 1, 1],
+        [16, 64, 32, 1, 4, 1, 1],
+        [128, 16, 32, 4, 1, 1, 1],
+        [64, 16, 32, 4, 1, 1, 1],
+        [32, 16, 64, 1, 1, 4, 1],
+    ];
+    let shapes: &[_] = match problem.input {
+        _ if !is_preferred(problem, target) => return Vec::new(),
+        DataType::Double => &DOUBLE,
+        // This one is for unaligned operands that are too large for Wgmma to copy.
+        _ if (super::wgmma::WGMMA.serves)(problem, target) => &HALF[..1],
+        _ => &HALF,
+    };
+    vec![with_loads_and_launches(tiles(shapes.iter().map(solution)), problem, target)]
+}
+
+pub fn general(problem: &ProblemType) -> Solution {
+    let depth = 128 / problem.input.bytes() as i64;
+    solution(&[64, 64, depth, 2, 2, 1, 1]).with("KernelFamily", MMA.name).with("LdsStages", 3)
+}
+
+fn solution(&[m, n, depth, along_m, along_n, slices, unroll]: &[i64; 7]) -> Solution {
+    let sums = default_solution().with("ThreadTile", vec![m / along_m / 4, n / along_n / 8]);
+    sums.with("WorkGroup", vec![4 * along_m, 8 * along_n, slices]).with("DepthU", depth).with("InnerUnroll", unroll)
 }

@@ -6,13 +6,16 @@ mod shape;
 mod simt;
 mod wgmma;
 
-pub use simt::general;
-
 use super::Family;
+use crate::problem::ProblemType;
 use crate::solution::{Factor, Launch, Solution, Space};
-use crate::target::{Gpu, Platform};
+use crate::target::{Gpu, Platform, Target};
 
 pub static FAMILIES: &[&Family] = &[&wgmma::WGMMA, &mma::MMA, &amd::WMMA, &amd::MFMA, &simt::SIMT];
+
+pub fn general(problem: &ProblemType, target: &Target) -> Solution {
+    if mma::is_preferred(problem, target) { mma::general(problem) } else { simt::general(problem, target) }
+}
 
 /// A family's files in `assets/kernels/gpu`, after those that all families share.
 macro_rules! template {
@@ -24,6 +27,19 @@ use template;
 /// A space with one factor, whose choices are whole solutions.
 fn tiles(solutions: impl Iterator<Item = Solution>) -> Space {
     Space { factors: vec![Factor::of_solutions(&solutions.collect::<Vec<_>>())] }
+}
+
+/// Adds the choices that depend on the size and not on the tile: narrow loads for an operand whose lines are not
+/// aligned, which AMD's chips do not need, and ways to keep the whole chip busy.
+fn with_loads_and_launches(mut space: Space, problem: &ProblemType, target: &Target) -> Space {
+    if target.platform() == Platform::Cuda {
+        let widths = [-1, (4 / problem.input.bytes() as i64).max(1)];
+        space = space.with("GlobalLoadVectorWidthA", widths).with("GlobalLoadVectorWidthB", widths);
+    }
+    if target.gpu().is_some_and(can_start_early) {
+        space = space.with("EarlyStart", [false, true]);
+    }
+    space.with("SplitToFill", [2, 0, 1, 3, 4, 8])
 }
 
 /// Completes a launch with what only NVIDIA's chips have. CUDA allows 48 KiB of static shared memory, and more is

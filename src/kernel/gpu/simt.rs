@@ -37,7 +37,7 @@ pub static SIMT: Family = Family {
 /// Multiply-adds in the unrolled body of the main loop. More would gain little and compile slowly.
 const UNROLLED_PRODUCTS: i64 = 1024;
 /// Registers for addresses and counters.
-const SPARE_REGISTERS: i64 = 20;
+const SPARE_REGISTERS: i64 = 16;
 
 /// How elements lie in LDS; see product.h.
 #[derive(Clone, Copy)]
@@ -67,6 +67,7 @@ struct Plan<'a> {
     threads: i64,
     local_split: i64,
     depth: i64,
+    is_nvidia: bool,
 }
 
 fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Derived, &'static Rule> {
@@ -76,7 +77,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     let wave = if wave == 64 { 64 } else { gpu.wave.into() };
     let cu_mode = is_rdna && solution.flag("CuMode");
     let plan = Plan::new(problem, solution, gpu)?;
-    let Plan { cell, tile, thread_tile, threads, local_split, depth, .. } = plan;
+    let Plan { cell, tile, thread_tile, threads, local_split, depth, is_nvidia, .. } = plan;
     let unroll = plan.unroll();
     let [a, b] = [0, 1].map(|operand| plan.panel(operand, unroll));
 
@@ -97,9 +98,9 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
 
     let vector_width = Some(solution.int("VectorWidth")).filter(|&width| width > 0).unwrap_or(16);
     let [vector_m, vector_n] = thread_tile.map(|side| width_within(vector_width.min(16 / cell.bytes), side));
-    let is_nvidia = gpu.platform == Platform::Cuda;
     // The compiler is held to the registers that let this many work-groups share a multiprocessor.
-    let min_groups = (65536 / (round_up(threads, 128) * registers.max(80))).min(available / lds_bytes).max(1);
+    let min_groups =
+        (65536 / (round_up(threads, 128) * round_up(registers, 8).max(96))).min(available / lds_bytes).max(1);
     let constants = vec![
         ("TILE_M", tile[0]),
         ("TILE_N", tile[1]),
@@ -148,14 +149,25 @@ impl<'a> Plan<'a> {
         while widening > 1 && (tile[0] + tile[1] + 16) * depth / cell.pack * cell.bytes > gpu.lds_bytes.into() {
             (depth, widening) = (round_up(depth / 2, unit), widening / 2);
         }
-        Ok(Self { problem, solution, cell, tile, thread_tile, threads, local_split, depth })
+        Ok(Self {
+            problem,
+            solution,
+            cell,
+            tile,
+            thread_tile,
+            threads,
+            local_split,
+            depth,
+            is_nvidia: gpu.platform == Platform::Cuda,
+        })
     }
 
     /// Steps in the unrolled body: a divisor of a pass's steps.
     fn unroll(&self) -> i64 {
         let steps = self.depth / self.cell.pack / self.local_split;
         let products = self.thread_tile[0] * self.thread_tile[1] * if self.problem.input.is_complex() { 4 } else { 1 };
-        let most = (UNROLLED_PRODUCTS / products).clamp(2, 32);
+        let most =
+            (UNROLLED_PRODUCTS / products).clamp(2, 32).max(if self.is_nvidia && products <= 128 { 16 } else { 0 });
         (1..=most.min(steps)).rev().find(|unroll| steps % unroll == 0).unwrap_or(1)
     }
 
@@ -186,7 +198,8 @@ impl<'a> Plan<'a> {
             pad,
             pad_every,
             bytes: round_up((rows * extent + rows / pad_every * pad) * cell.bytes, 16),
-            registers: loads * (piece_registers + 1),
+            registers: loads * piece_registers
+                + if self.is_nvidia && threads % (line / load_width) == 0 { 0 } else { loads },
         }
     }
 }
@@ -224,47 +237,62 @@ fn register_limit(gpu: &Gpu, threads: i64, wave: i64, cu_mode: bool) -> i64 {
 }
 
 fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
-    // Each is WorkGroup, ThreadTile and DepthU.
-    let shapes: &[[i64; 6]] = match shape::accumulator_bytes(problem) {
-        4 => &[
-            [16, 16, 1, 8, 8, 8],
-            [16, 16, 1, 8, 8, 16],
-            [8, 16, 1, 16, 8, 8],
-            [16, 16, 1, 16, 8, 8],
-            [16, 8, 1, 8, 8, 16],
-            [8, 16, 1, 8, 8, 16],
-            [16, 16, 1, 8, 4, 16],
-            [16, 16, 1, 4, 4, 16],
-            [8, 8, 2, 8, 8, 16],
-            [8, 8, 4, 4, 4, 32],
-            [16, 4, 4, 4, 4, 32],
-            [32, 2, 4, 4, 4, 32],
-            [16, 1, 16, 4, 1, 64],
-        ],
-        8 => &[
-            [16, 16, 1, 4, 4, 8],
-            [16, 16, 1, 8, 4, 8],
-            [16, 16, 1, 8, 8, 8],
-            [16, 8, 1, 4, 4, 16],
-            [8, 8, 4, 4, 4, 16],
-            [16, 4, 4, 4, 4, 16],
-            [16, 1, 16, 2, 1, 64],
-        ],
-        _ => &[[16, 16, 1, 4, 2, 8], [16, 16, 1, 4, 4, 8], [16, 16, 1, 2, 2, 8], [8, 8, 4, 2, 2, 16]],
+    // Each is WorkGroup, ThreadTile and DepthU: large tiles, tiles that fit odd sizes, then tiles for few rows or
+    // columns, where slices of the work-group share K so that it streams the large operand.
+    const WORDS: [[i64; 6]; 22] = [
+        [16, 16, 1, 8, 8, 16],
+        [16, 16, 1, 16, 8, 16],
+        [8, 16, 1, 16, 8, 8],
+        [16, 16, 1, 8, 8, 8],
+        [16, 8, 1, 8, 8, 16],
+        [16, 8, 2, 8, 8, 32],
+        [8, 8, 1, 8, 8, 16],
+        [16, 16, 1, 4, 4, 16],
+        [16, 8, 1, 8, 12, 16],
+        [16, 8, 2, 8, 10, 16],
+        [8, 8, 4, 8, 12, 32],
+        [16, 16, 1, 6, 6, 16],
+        [16, 16, 1, 4, 6, 32],
+        [16, 4, 2, 8, 8, 16],
+        [8, 8, 4, 4, 4, 32],
+        [4, 32, 1, 10, 4, 16],
+        [2, 16, 8, 8, 4, 64],
+        [16, 2, 8, 4, 8, 64],
+        [16, 2, 8, 4, 4, 64],
+        [16, 1, 16, 4, 4, 64],
+        [16, 1, 16, 4, 1, 64],
+        [16, 1, 16, 4, 1, 128],
+    ];
+    const DOUBLE_WORDS: [[i64; 6]; 7] = [
+        [16, 16, 1, 4, 4, 8],
+        [16, 16, 1, 8, 4, 8],
+        [16, 16, 1, 8, 8, 8],
+        [16, 8, 1, 4, 4, 16],
+        [8, 8, 4, 4, 4, 16],
+        [16, 4, 4, 4, 4, 16],
+        [16, 1, 16, 2, 1, 64],
+    ];
+    const QUAD_WORDS: [[i64; 6]; 4] =
+        [[16, 16, 1, 4, 2, 8], [16, 16, 1, 4, 4, 8], [16, 16, 1, 2, 2, 8], [8, 8, 4, 2, 2, 16]];
+    let Some(gpu) = target.gpu().filter(|_| !super::mma::is_preferred(problem, target)) else { return Vec::new() };
+    let cell = Cell::of(problem, gpu);
+    let shapes: &[_] = match cell.bytes {
+        4 => &WORDS,
+        8 => &DOUBLE_WORDS,
+        _ => &QUAD_WORDS,
     };
-    let pack = target.gpu().map_or(1, |gpu| Cell::of(problem, gpu).pack);
     let solution = |&[g0, g1, slices, t0, t1, depth]: &[i64; 6]| {
         let solution = default_solution().with("WorkGroup", vec![g0, g1, slices]).with("ThreadTile", vec![t0, t1]);
-        solution.with("DepthU", depth * pack)
+        solution.with("DepthU", depth * cell.pack)
     };
-    let mut space = tiles(shapes.iter().map(solution)).with("GlobalReadVectorWidth", [-1, 1]);
-    if target.platform() == Platform::Hip {
+    let mut space = tiles(shapes.iter().map(solution));
+    if gpu.platform == Platform::Hip {
         space = space.with("PrefetchLocalRead", [1, 0]).with("1LDSBuffer", [0, 1]).with("WorkGroupMapping", [8, 1]);
     }
-    if target.gpu().is_some_and(|gpu| gpu.platform == Platform::Hip && gpu.wave == 32) {
+    if gpu.platform == Platform::Hip && gpu.wave == 32 {
         space = space.with("CuMode", [true, false]);
     }
-    vec![space.with("GlobalSplitU", [1, 2, 4, 8, 32, 128])]
+    vec![super::with_loads_and_launches(space, problem, target)]
 }
 
 pub fn general(problem: &ProblemType, target: &Target) -> Solution {

@@ -63,7 +63,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     let shifts_registers = consumers == 2 && registers >= 168;
     let threads = 128 * consumers + if shifts_registers { 128 } else { 32 };
     let limit = if shifts_registers { 232 } else { (512 / (consumers + 1)).min(255) };
-    REGISTERS.require(registers <= limit + 8)?;
+    REGISTERS.require(registers <= limit)?;
 
     let k_fastest = shape::k_fastest(problem);
     let stage = 128 * (tile[0] + if k_fastest[1] { tile[1] } else { round_up(tile[1], 64) });
@@ -74,7 +74,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     } else {
         16
     };
-    let (staging, available) = (consumers * 2 * staged_columns * 128, i64::from(gpu.lds_bytes));
+    let (staging, available) = (consumers * (2 * staged_columns * 128 + 16), i64::from(gpu.lds_bytes));
     let fitting = (available - staging) / (stage + 16);
     LDS.require(fitting >= 2)?;
     let stages = match solution.int("LdsStages") {
@@ -113,5 +113,41 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
 }
 
 fn explore(_problem: &ProblemType, _target: &Target) -> Vec<Space> {
-    vec![tiles([default_solution()].into_iter())]
+    // Each is the tile, the consumers and the stages. With few stages, two work-groups share a multiprocessor and one
+    // multiplies while the other stores.
+    const LARGE: [[i64; 4]; 7] = [
+        [128, 256, 2, 0],
+        [256, 192, 2, 0],
+        [256, 160, 2, 0],
+        [128, 240, 2, 0],
+        [128, 208, 2, 0],
+        [128, 176, 2, 0],
+        [128, 128, 1, 3],
+    ];
+    const SMALL: [[i64; 4]; 17] = [
+        [128, 128, 2, 0],
+        [128, 144, 2, 0],
+        [192, 96, 3, 0],
+        [128, 96, 2, 0],
+        [128, 80, 2, 0],
+        [128, 64, 2, 0],
+        [128, 64, 2, 4],
+        [128, 64, 1, 0],
+        [128, 48, 2, 0],
+        [64, 128, 1, 0],
+        [64, 96, 1, 0],
+        [64, 80, 1, 0],
+        [64, 64, 1, 6],
+        [64, 48, 1, 0],
+        [64, 32, 1, 0],
+        [64, 16, 1, 10],
+        [64, 8, 1, 0],
+    ];
+    let solution = |[m, n, consumers, stages]: [i64; 4]| {
+        let sums = default_solution().with("ThreadTile", vec![m / consumers / 32, n / 4]);
+        sums.with("WorkGroup", vec![32 * consumers, 4, 1]).with("LdsStages", stages).with("EarlyStart", true)
+    };
+    let large = tiles(LARGE.into_iter().map(solution)).with("WorkGroupCluster", [vec![2, 1], vec![1, 2], vec![1, 1]]);
+    let small = tiles(SMALL.into_iter().map(solution)).with("WorkGroupCluster", [vec![1, 1], vec![1, 2], vec![2, 1]]);
+    vec![large.with("WorkGroupMapping", [8, 16]), small.with("SplitToFill", [1, 0, 2])]
 }

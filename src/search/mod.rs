@@ -142,8 +142,8 @@ impl Search {
         leaders.winner(&self.surrogate)
     }
 
-    /// A trial's score is its speed over the best speed, so the model spends itself on the good regions. Awaited
-    /// candidates count at their expected scores, which spreads a batch out.
+    /// A trial's score is a power of its share of the best speed: unlike a logarithm, that keeps the model's mind off how
+    /// bad the bad ones are. Awaited candidates count at their expected scores, which spreads a batch out.
     fn fit(&mut self, ranking: &[usize]) {
         let time_at = |rank: usize| self.trials[ranking[rank]].1;
         let (best, median) = (time_at(0), time_at(ranking.len() / 2));
@@ -152,7 +152,7 @@ impl Search {
         let latest = (0..ranking.len()).rev().take(MEMORY / 6);
         let mut kept = HashSet::new();
         let remembered = ranking.iter().copied().take(MEMORY / 3).chain(latest).chain(others);
-        let score = |time: f64| (best / if time.is_finite() { time } else { 2.0 * median }) as f32;
+        let score = |time: f64| (best / if time.is_finite() { time } else { 2.0 * median }).powf(0.75) as f32;
         let rows: Vec<(&[f32], f32)> = (remembered.filter(|&trial| kept.insert(trial)).take(MEMORY))
             .map(|trial| (&self.trials[trial].0.features[..], score(self.trials[trial].1)))
             .chain(self.awaited.iter().map(|(candidate, score)| (&candidate.features[..], *score)))

@@ -65,6 +65,10 @@ impl Compilers {
         Self { toolchain, orders: Some(orders), threads }
     }
 
+    pub fn count(&self) -> usize {
+        self.threads.len()
+    }
+
     pub fn orders(&self) -> Orders {
         let (sender, results) = crossbeam_channel::unbounded();
         let customer = Arc::new(Customer { results: sender, cancelled: AtomicBool::new(false) });

@@ -36,7 +36,7 @@ pub fn tune<'a>(session: &mut Session<'a>, tasks: &'a [Task<'a>]) -> Flow {
 fn tune_group<'a>(session: &mut Session<'a>, task: &'a Task<'a>) -> Flow {
     let spaces = task.candidates(session)?;
     let mut contest = Contest::new(session, task, &task.group.sizes, &spaces);
-    let outcome = fill(session, &mut contest, &spaces, "Final");
+    let outcome = fill(session, &mut contest, &spaces, "Final").and_then(|()| contest.compact(session, None));
     publish::conclude(session, &mut contest, outcome)
 }
 

@@ -70,7 +70,7 @@ fn explain_gaps(session: &mut Session<'_>, contest: &Contest<'_>) {
     };
     if contest.entries.is_empty() {
         session.reporter.report(contest.task.has_no_solution());
-    } else if contest.entries.iter().all(|entry| entry.standing != Standing::Ready) {
+    } else if contest.entries.iter().all(|entry| matches!(entry.standing, Standing::Failed | Standing::Spills)) {
         let help =
             "the failures give each kernel's cause; `tensile doctor --self-test` checks the compiler and the device";
         session.reporter.report(Diagnostic::error(format!("every kernel of {label} failed"), help));

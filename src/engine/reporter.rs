@@ -36,6 +36,8 @@ pub struct Reporter {
     pub meter: Meter,
     /// Shared with the compilers.
     pub paused: Arc<AtomicBool>,
+    /// Past this much of the run, the group in hand is skipped.
+    pub deadline: Option<Duration>,
     budget: Option<Duration>,
     /// Moved on by each pause, so that pauses count for nothing.
     start: Instant,
@@ -53,6 +55,7 @@ impl Reporter {
             progress,
             meter,
             paused: Arc::default(),
+            deadline: None,
             budget,
             start,
             last_tick: start,
@@ -102,7 +105,7 @@ impl Reporter {
         if self.last_tick.elapsed() >= TICK {
             self.tick();
         }
-        Ok(())
+        self.keep_deadline()
     }
 
     /// Waits for a message. A stop or a skip ends the wait; a pause holds until the next checkpoint.
@@ -110,10 +113,11 @@ impl Reporter {
         // Counting ticks keeps a suspended laptop from looking like a hung kernel.
         for _ in 0..limit.as_millis().div_ceil(TICK.as_millis()) {
             select_biased! {
-                recv(messages) -> message => return Ok(message.map_err(|_| RecvTimeoutError::Disconnected)),
-                recv(self.commands) -> command => self.obey(command.unwrap_or(Command::Stop))?,
-                default(TICK) => self.tick(),
+                           recv(messages) -> message => return Ok(message.map_err(|_| RecvTimeoutError::Disconnected)),
+                           recv(self.commands) -> command => self.obey(command.unwrap_or(Command::Stop))?,
+                           default(TICK) => self.tick(),
             }
+            self.keep_deadline()?;
         }
         Ok(Err(RecvTimeoutError::Timeout))
     }
@@ -152,6 +156,11 @@ impl Reporter {
             ok: !self.has_errors,
             stopped: self.stopped,
         }));
+    }
+
+    fn keep_deadline(&self) -> Flow {
+        let is_late = self.deadline.is_some_and(|deadline| self.elapsed() >= deadline);
+        if is_late && !self.paused.load(Ordering::Relaxed) { Err(Halt::SkipGroup) } else { Ok(()) }
     }
 
     fn obey(&mut self, command: Command) -> Flow {

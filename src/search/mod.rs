@@ -41,7 +41,7 @@ pub trait Domain {
     /// Every point in some order, or `None` past the last.
     fn listed(&self, position: u64) -> Option<Point>;
     /// Whether a candidate may be asked for just now.
-    fn is_open(&self, _candidate: &Candidate) -> bool {
+    fn is_open(&mut self, _candidate: &Candidate) -> bool {
         true
     }
 }
@@ -70,6 +70,7 @@ const MEMORY: usize = 128;
 const AMBITION: f32 = 0.05;
 /// Every so many choices stay next to the leaders, to find the steps that no smooth model predicts.
 const LOCAL_PERIOD: usize = 4;
+const UNKNOWN_SCORE: f32 = 0.6;
 const SAMPLES: usize = 50;
 const MUTATIONS: usize = 150;
 const SHORTLIST: usize = 8;
@@ -95,10 +96,17 @@ impl Search {
     pub fn ask(&mut self, domain: &mut impl Domain) -> Option<Candidate> {
         let guided = self.taken.len() >= OPENING && self.trials.iter().any(|trial| trial.1.is_finite());
         let choice = if guided { self.most_promising(domain) } else { None };
-        let (candidate, score) = choice.or_else(|| Some((self.any_untaken(domain)?, 0.5)))?;
+        let (candidate, score) = choice.or_else(|| Some((self.any_untaken(domain)?, UNKNOWN_SCORE)))?;
         self.taken.insert(candidate.identity);
         self.awaited.push((candidate.clone(), score));
         Some(candidate)
+    }
+
+    /// Takes a candidate of the caller's choice as if it had been asked for. False if it has been already.
+    pub fn reserve(&mut self, candidate: Candidate) -> bool {
+        let is_new = self.taken.insert(candidate.identity);
+        self.awaited.extend(is_new.then_some((candidate, UNKNOWN_SCORE)));
+        is_new
     }
 
     /// Records a time in any unit, or `None` for a failure. The candidate need not have been asked for.

@@ -2,6 +2,7 @@
 
 mod measurements;
 mod outcome;
+mod podiums;
 mod sheets;
 
 use std::fs::{File, TryLockError};

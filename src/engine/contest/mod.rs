@@ -6,6 +6,7 @@
 //! 3. `crown` the size: race the leaders and check the winner.
 
 mod admission;
+mod compact;
 mod probing;
 mod race;
 mod report;
@@ -176,6 +177,11 @@ impl<'a> Contest<'a> {
             .variants
             .iter()
             .position(|variant| variant.1.allow(&self.problem, &self.rows[row].size, self.call))
+    }
+
+    /// Whether the compiler is done with an entry's code, for better or worse.
+    pub fn is_built(&self, entry: usize) -> bool {
+        self.builds[self.entries[entry].build].result.is_some()
     }
 
     /// `None` until the entry's code is built.

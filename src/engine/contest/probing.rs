@@ -67,7 +67,7 @@ impl Contest<'_> {
     }
 
     /// Fills in what needs no device, from the store and the `Assert…` values. Returns the entries that are left.
-    fn recall(&mut self, session: &mut Session<'_>, row: usize, entries: &[usize]) -> Flow<Vec<usize>> {
+    pub fn recall(&mut self, session: &mut Session<'_>, row: usize, entries: &[usize]) -> Flow<Vec<usize>> {
         if self.rows[row].stored.is_none() {
             let trial = self.rows[row].trial;
             if session.renews(trial) {

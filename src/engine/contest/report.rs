@@ -50,7 +50,9 @@ impl Contest<'_> {
                 .map(|&entry| self.cell(number, entry).microseconds().map_or(-1.0, |time| (operations / time) as f32));
             results::Row {
                 gflops: gflops.collect(),
-                winner: winner.and_then(|winner| columns.binary_search(&winner).ok()),
+                winner: winner
+                    .filter(|&winner| self.is_checked(number, winner))
+                    .and_then(|winner| columns.binary_search(&winner).ok()),
                 size,
             }
         };
@@ -68,8 +70,11 @@ impl Contest<'_> {
                 solutions.push(self.named(entry, variant));
                 solutions.len() - 1
             });
-            let gflops =
-                self.cell(number, entry).microseconds().map_or(0.0, |time| self.problem.gflops(&row.size, time));
+            let gflops = self
+                .cell(number, entry)
+                .microseconds()
+                .filter(|_| self.is_checked(number, entry))
+                .map_or(0.0, |time| self.problem.gflops(&row.size, time));
             rows.push(logic::Row { size: row.size.clone(), solution, gflops });
         }
         (solutions, rows)

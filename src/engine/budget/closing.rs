@@ -1,0 +1,73 @@
+//! The part of a budget that is kept back for writing the outputs.
+
+use std::collections::HashSet;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::campaign::Campaign;
+use crate::engine::assemble;
+use crate::engine::reporter::Flow;
+use crate::engine::session::Session;
+use crate::engine::task::Task;
+use crate::kernel::Program;
+use crate::logic::{Labels, Logic};
+use crate::problem::ProblemType;
+use crate::target::Platform;
+
+pub struct Closing {
+    budget: f64,
+    /// To link the library, and to compile the winners that it cannot take from the cache.
+    seconds: f64,
+    programs: HashSet<(ProblemType, Program)>,
+    rehearsal: Option<JoinHandle<()>>,
+}
+
+const LINK_SECONDS: f64 = 0.7;
+const SECONDS_PER_SIZE: f64 = 40e-6;
+
+impl Closing {
+    /// Rehearses with a library that has no winners. That leaves all its other parts in the cache, so the real one
+    /// takes a time that can be foreseen.
+    pub fn start(session: &mut Session<'_>, tasks: &[Task<'_>], budget: Duration) -> Flow<Self> {
+        let placement = session.job.placement.clone();
+        let labels =
+            Labels { schedule: String::new(), architecture: placement.target.name.clone(), devices: Vec::new() };
+        let problems: HashSet<&ProblemType> = tasks.iter().map(|task| &task.group.problem).collect();
+        let empty = |problem: &ProblemType| Logic::new(labels.clone(), problem.clone(), Vec::new(), Vec::new());
+        let logics: Vec<Logic> = problems.into_iter().map(empty).collect();
+        let (sender, done) = crossbeam_channel::bounded::<()>(0);
+        let rehearsal = std::thread::spawn(move || {
+            // Whatever fails here fails again in the real library, and is reported then.
+            let folder = tempfile::tempdir().ok();
+            let _ = folder.map(|folder| assemble::library(&logics, &[], &placement, &folder.path().join("library")));
+            drop(sender);
+        });
+        let sizes: usize = tasks.iter().map(|task| task.group.sizes.len()).sum();
+        let seconds = LINK_SECONDS + SECONDS_PER_SIZE * sizes as f64;
+        let closing =
+            Self { budget: budget.as_secs_f64(), seconds, programs: HashSet::new(), rehearsal: Some(rehearsal) };
+        if session.device.target.platform() == Platform::Cpu {
+            // Compilers would disturb the times.
+            let _ = session.reporter.wait(&done, Duration::from_secs(600))?;
+        }
+        Ok(closing)
+    }
+
+    /// The run's second at which the last group must be done.
+    pub fn tuning_ends(&self) -> f64 {
+        self.budget - self.seconds
+    }
+
+    pub fn add_winners(&mut self, campaign: &Campaign<'_>) {
+        let (contest, known) = (&campaign.contest, self.programs.len());
+        let winners = contest.entries.iter().filter(|entry| entry.wins > 0);
+        self.programs.extend(winners.map(|entry| ((*contest.problem).clone(), entry.kernel.program.clone())));
+        self.seconds += (self.programs.len() - known) as f64 * campaign.seconds_to_add_a_program();
+    }
+}
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        let _ = self.rehearsal.take().map(JoinHandle::join);
+    }
+}

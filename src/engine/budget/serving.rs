@@ -1,0 +1,270 @@
+//! Carrying what is known at some sizes over to others: from the hunts, from earlier runs and from other devices.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::campaign::Campaign;
+use super::catalogue::{Catalogue, Description};
+use super::hunt::is_aligned;
+use super::now;
+use super::sizes::Position;
+use crate::diagnostic::Diagnostic;
+use crate::engine::contest::Standing;
+use crate::engine::reporter::Flow;
+use crate::engine::session::Session;
+use crate::kernel;
+use crate::problem::{Dimensions, ProblemType};
+use crate::store::Cell;
+
+/// The kernels of this group that are most like the leaders of a trial in the store, fastest first.
+pub struct Precedent {
+    size: Vec<u64>,
+    position: Option<Position>,
+    is_this_device: bool,
+    kernels: Vec<Rc<Description>>,
+}
+
+/// The hunts that a size takes advice from, and how many of each one's leaders it considers.
+const NEIGHBOURS: usize = 6;
+const LEADERS: usize = 8;
+/// The kernels that a size which is not hunted tries, when time is short and when it is plentiful.
+const TRIES: (usize, usize) = (2, 10);
+/// The most of a group's time that is kept for those sizes.
+const SERVING_SHARE: f64 = 0.5;
+
+pub fn precedents(session: &Session<'_>, problem: &ProblemType, catalogue: &mut Catalogue) -> Flow<Vec<Precedent>> {
+    let (mut located, mut precedents) = (HashMap::new(), Vec::new());
+    for podium in if session.job.fresh { Vec::new() } else { session.store.podiums(&problem.name())? } {
+        let locate =
+            |(id, solution): &(_, Rc<_>)| located.entry(*id).or_insert_with(|| catalogue.locate(solution)).clone();
+        let position = <[u64; 4]>::try_from(&podium.size[..])
+            .ok()
+            .map(|[m, n, batch, k]| Position::new(Dimensions { m, n, batch, k }, 0));
+        let (kernels, is_this_device) =
+            (podium.kernels.iter().filter_map(locate).collect(), podium.device == session.device_id);
+        precedents.push(Precedent { size: podium.size, position, is_this_device, kernels });
+    }
+    Ok(precedents)
+}
+
+impl Campaign<'_> {
+    /// Gives back the winners that the store has for these very sizes. Nothing is measured.
+    pub(super) fn restore(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
+        let mut known: HashMap<Vec<u64>, Vec<Rc<Description>>> = HashMap::new();
+        for precedent in self.precedents.iter().filter(|precedent| precedent.is_this_device) {
+            known.entry(precedent.size.clone()).or_default().extend(precedent.kernels.iter().cloned());
+        }
+        let mut rows = Vec::new();
+        for row in 0..self.profiles.len() {
+            let kernels = known
+                .get(&self.contest.problem.shown(&self.contest.rows[row].size))
+                .filter(|_| self.profiles[row].original == row);
+            rows.extend(kernels.map(|kernels| {
+                (row, kernels.iter().filter_map(|kernel| self.order(session, kernel)).collect::<Vec<_>>())
+            }));
+        }
+        // The code is in the cache, unless that has been emptied.
+        let patience = (now(session) + end) / 2.0 + 0.5;
+        while !rows.is_empty() && self.contest.compiling() > 0 && now(session) < patience {
+            std::thread::sleep(Duration::from_millis(1));
+            self.collect(session)?;
+        }
+        self.collect(session)?;
+        for (row, entries) in rows {
+            self.contest.recall(session, row, &entries)?;
+            self.contest.reinstate(session, row);
+        }
+        Ok(())
+    }
+
+    /// The leaders of the nearest trials in the store.
+    pub(super) fn precedents_near(&self, row: usize) -> Vec<Rc<Description>> {
+        let (size, position) =
+            (self.contest.problem.shown(&self.contest.rows[row].size), Position::new(self.profiles[row].dimensions, 0));
+        let distance = |precedent: &Precedent| {
+            if precedent.size == size { Some(0.0) } else { Some(precedent.position?.distance(&position)) }
+        };
+        let mut near: Vec<(f64, &Precedent)> =
+            self.precedents.iter().filter_map(|precedent| Some((distance(precedent)?, precedent))).collect();
+        near.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let leaders = near.iter().take(3).flat_map(|(distance, precedent)| {
+            precedent.kernels.iter().take(if *distance == 0.0 { LEADERS } else { 1 })
+        });
+        leaders.cloned().collect()
+    }
+
+    /// The most promising of the hunts' leaders that have not been tried at a size.
+    pub(super) fn suggestions(&self, row: usize, count: usize) -> Vec<usize> {
+        let mut entries = self.ranked_for(row, |_| true);
+        entries.truncate(count);
+        entries.retain(|&entry| self.contest.cell(row, entry) == Cell::Untried);
+        entries
+    }
+
+    /// Leaders of nearby hunts, by how far behind each was there, times how much worse the cost model finds it here.
+    fn ranked_for(&self, row: usize, is_eligible: impl Fn(usize) -> bool) -> Vec<usize> {
+        let here = &self.profiles[row];
+        let distance = |other: usize| self.profiles[other].position.distance(&here.position);
+        let mut neighbours: Vec<(f64, usize)> =
+            self.hunted.iter().filter(|&&other| other != row).map(|&other| (distance(other), other)).collect();
+        neighbours.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut scored = Vec::new();
+        for (distance, other) in neighbours.into_iter().take(NEIGHBOURS) {
+            let ranking = self.contest.ranking(other);
+            let estimate = |entry: usize, row: usize| {
+                self.model.estimate(&self.contest.entries[entry].kernel.launch, self.profiles[row].dimensions)
+            };
+            for &(entry, time) in
+                ranking.iter().filter(|leader| is_eligible(leader.0) && self.takes(row, leader.0)).take(LEADERS)
+            {
+                let relative = estimate(ranking[0].0, other) / estimate(entry, other) * time / ranking[0].1;
+                scored.push((estimate(entry, row) * relative * (1.0 + 0.05 * distance), entry));
+            }
+        }
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+        scored.into_iter().fold(Vec::new(), |mut entries, (_, entry)| {
+            entries.extend((!entries.contains(&entry)).then_some(entry));
+            entries
+        })
+    }
+
+    fn takes(&self, row: usize, entry: usize) -> bool {
+        self.contest.entries[entry].standing == Standing::Ready
+            && !matches!(self.contest.cell(row, entry), Cell::Failed | Cell::Unfit)
+            && self.contest.variant_for(row, entry).is_some()
+            && is_aligned(
+                &self.contest.entries[entry].kernel.launch,
+                &self.contest.rows[row].size,
+                self.profiles[row].dimensions,
+            )
+    }
+
+    /// Of `seconds`, what the sizes that are not hunted need.
+    pub(super) fn serving_reserve(&self, seconds: f64) -> f64 {
+        let pace = self.pace();
+        let needed: f64 = self
+            .unserved()
+            .map(|row| TRIES.1 as f64 * self.launch_seconds(row, pace) + self.crowning_seconds(row, pace))
+            .sum();
+        needed.min(SERVING_SHARE * seconds.max(0.0))
+    }
+
+    /// Tries a few kernels at each size that has no winner, starting with those that are worth most for their cost.
+    pub(super) fn serve(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
+        let pace = self.pace();
+        let least = |campaign: &Self, row: usize| {
+            TRIES.0 as f64 * campaign.launch_seconds(row, pace) + campaign.checking_seconds(row, pace)
+        };
+        let mut rows: Vec<(usize, f64)> = self.unserved().map(|row| (row, least(self, row))).collect();
+        rows.sort_by(|a, b| (self.profiles[b.0].share / b.1).total_cmp(&(self.profiles[a.0].share / a.1)));
+        let mut needed: f64 = rows.iter().map(|row| row.1).sum();
+        for (row, least) in rows {
+            let left = end - now(session);
+            let plenty = left / needed.max(least);
+            needed -= least;
+            if left < least {
+                continue;
+            }
+            let mut entries = self.suggestions(row, ((TRIES.0 as f64 * plenty) as usize).clamp(TRIES.0, TRIES.1));
+            if entries.is_empty() && self.contest.leader(row).is_none() {
+                entries.extend(self.best_by_model(row, |_| true));
+            }
+            self.probe(session, row, &entries)?;
+            let can_race = plenty * least > least + self.crowning_seconds(row, pace);
+            if can_race { self.contest.crown(session, row) } else { self.contest.confirm(session, row) }?;
+        }
+        Ok(())
+    }
+
+    /// A size that is listed again finds its times in the store.
+    pub(super) fn serve_duplicates(&mut self, session: &mut Session<'_>) -> Flow {
+        for row in (0..self.profiles.len()).filter(|&row| self.profiles[row].original != row) {
+            let timed: Vec<usize> =
+                self.contest.ranking(self.profiles[row].original).iter().map(|timed| timed.0).collect();
+            self.contest.recall(session, row, &timed)?;
+            self.contest.reinstate(session, row);
+        }
+        Ok(())
+    }
+
+    /// Gives each size that still has no winner the likeliest kernel that won elsewhere, without measuring it.
+    pub fn presume_the_rest(&mut self, session: &mut Session<'_>) {
+        self.contest.cancel_orders();
+        let mut presumed = 0;
+        for row in 0..self.profiles.len() {
+            self.contest.reinstate(session, row);
+            if self.contest.rows[row].winner.is_some() {
+                continue;
+            }
+            let has_won = |entry: usize| self.contest.entries[entry].wins > 0;
+            let likeliest = self.ranked_for(row, has_won).first().copied().or_else(|| self.best_by_model(row, has_won));
+            let entry = likeliest.or_else(|| self.best_by_model(row, |_| true)).or_else(|| self.general_entry(session));
+            self.contest.rows[row].winner = entry;
+            presumed += usize::from(entry.is_some() && self.profiles[row].original == row);
+        }
+        if presumed > 0 {
+            let message = format!(
+                "{presumed} of the sizes of {} were not measured, and have 0 GFLOP/s in the logic",
+                self.contest.task.label()
+            );
+            let help = "the library serves them with the kernels of their neighbours; run the same command again to measure more";
+            session.reporter.report(Diagnostic::notice(message, help));
+        }
+    }
+
+    /// For a group whose time ran out before any of its kernels had compiled.
+    fn general_entry(&mut self, session: &Session<'_>) -> Option<usize> {
+        let standings = || self.contest.entries.iter().map(|entry| entry.standing);
+        let is_untried = !self.catalogue.tilings.is_empty()
+            && standings().all(|standing| matches!(standing, Standing::Entered | Standing::Ordered));
+        let general = kernel::general_solution(&self.contest.problem, &session.device.target);
+        is_untried.then(|| self.contest.enter(session, &general).ok())?
+    }
+
+    fn best_by_model(&self, row: usize, is_eligible: impl Fn(usize) -> bool) -> Option<usize> {
+        let estimate = |entry: usize| {
+            self.model.estimate(&self.contest.entries[entry].kernel.launch, self.profiles[row].dimensions)
+        };
+        let entries = (0..self.contest.entries.len()).filter(|&entry| is_eligible(entry) && self.takes(row, entry));
+        entries.min_by(|&a, &b| estimate(a).total_cmp(&estimate(b)))
+    }
+
+    fn unserved(&self) -> impl Iterator<Item = usize> {
+        let is_open = |&row: &usize| self.contest.rows[row].winner.is_none() && !self.contest.rows[row].too_large;
+        (0..self.profiles.len())
+            .filter(|&row| self.profiles[row].original == row && !self.profiles[row].is_hunted)
+            .filter(is_open)
+    }
+
+    /// The time of the hunts' leaders over what the cost model said, in which long kernels count most.
+    pub(super) fn pace(&self) -> f64 {
+        let timed = self
+            .hunted
+            .iter()
+            .take(64)
+            .filter_map(|&row| Some((self.contest.leader(row)?.1, self.profiles[row].typical)));
+        let (measured, modelled) = timed.fold((1.0, 1.0), |sums, times| (sums.0 + times.0, sums.1 + times.1));
+        measured / modelled
+    }
+
+    /// One probe, with the exchange with the worker.
+    pub(super) fn launch_seconds(&self, row: usize, pace: f64) -> f64 {
+        1e-4 + 1.3e-6 * self.contest.leader(row).map_or(pace * self.profiles[row].typical, |leader| leader.1)
+    }
+
+    fn checking_seconds(&self, row: usize, pace: f64) -> f64 {
+        let is_checked = self.contest.leader(row).is_some_and(|leader| self.contest.is_checked(row, leader.0));
+        if is_checked {
+            0.0
+        } else {
+            self.contest.cost.verify(&self.contest.rows[row].size) + self.launch_seconds(row, pace)
+        }
+    }
+
+    /// A race and a check.
+    pub(super) fn crowning_seconds(&self, row: usize, pace: f64) -> f64 {
+        let launch = self.launch_seconds(row, pace);
+        0.01 + launch * if launch > 0.02 { 6.0 } else { 20.0 } + self.checking_seconds(row, pace)
+    }
+}

@@ -9,9 +9,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-REPEATS = 5
+REPEATS = 3
 HEAD = "BenchmarkProblems:\n- - {DataType: s, Batched: true}\n"
 
 
@@ -52,17 +53,24 @@ def past_the_limits() -> dict[str, str]:
     }
 
 
+def write_cases(largest: Path, scratch: str) -> dict[str, list[Path]]:
+    made = {"ten times the largest": tenfold(largest), "10^12 permutations": trillion(), **past_the_limits()}
+    cases = {name: [Path(scratch, f"{number}.yaml")] for number, name in enumerate(made)}
+    for name, text in made.items():
+        cases[name][0].write_text(text)
+    return cases
+
+
 def main() -> None:
     tensile, folder = sys.argv[1], Path(sys.argv[2])
     check = [tensile, "check", "--json", "--target", sys.argv[3] if len(sys.argv) > 3 else "cpu"]
     configs = sorted(folder.rglob("*.yaml"))
     largest = max(configs, key=lambda path: path.stat().st_size)
+    cases = {f"all {len(configs)} files": configs, f"the largest ({largest.stat().st_size:,} bytes)": [largest]}
     with tempfile.TemporaryDirectory() as scratch:
-        cases = {f"all {len(configs)} files": configs, f"the largest ({largest.stat().st_size:,} bytes)": [largest]}
-        made = {"ten times the largest": tenfold(largest), "10^12 permutations": trillion(), **past_the_limits()}
-        for number, (name, text) in enumerate(made.items()):
-            cases[name] = [Path(scratch, f"{number}.yaml")]
-            cases[name][0].write_text(text)
+        # A child's peak memory starts at its parent's, so the large texts are made in another process.
+        with ProcessPoolExecutor(1) as pool:
+            cases |= pool.submit(write_cases, largest, scratch).result()
         for name, paths in cases.items():
             seconds, megabytes, code = measure(check + [str(path) for path in paths])
             print(f"{name:<34}{seconds * 1000:8.0f} ms{megabytes:7.0f} MB   exit {code}")

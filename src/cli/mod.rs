@@ -1,6 +1,5 @@
 //! The command line: flags in, text or JSON out. Each command has a file, with its arguments and a `run`.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -18,16 +17,23 @@ mod replay;
 mod results;
 mod rocblas;
 mod tune;
+mod upstream;
 mod watch;
 
 /// Tunes GEMM kernels for a CPU, an NVIDIA GPU or an AMD GPU, from Tensile's config files.
 #[derive(Parser)]
 #[command(name = "tensile", version, args_conflicts_with_subcommands = true)]
+#[command(override_usage = "tensile [PATH]\n       tensile [OPTIONS] CONFIG… OUT\n       tensile COMMAND")]
+#[command(after_help = "Examples:
+  tensile                        pick a config and tune it in the UI
+  tensile sgemm_quick.yaml out   tune a preset without the UI
+  tensile check sgemm.yaml       find a config's faults
+  tensile out                    look through the results")]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
-    /// A config, a folder of configs or a results folder to open in the UI
-    path: Option<PathBuf>,
+    #[command(flatten)]
+    plain: upstream::Arguments,
 }
 
 #[derive(Subcommand)]
@@ -69,7 +75,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
-        None => crate::tui::run(arguments.path, interrupts()?),
+        None => upstream::run(arguments.plain),
         Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
         Some(Command::Worker) => crate::worker::serve().map(|()| ExitCode::SUCCESS),
         Some(Command::Tune(arguments)) => tune::run(arguments),

@@ -12,7 +12,7 @@ use crate::config::{Document, Overrides};
 use crate::engine::{Job, Run};
 use crate::kernel;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(after_help = "Examples:
   tensile tune sgemm_quick.yaml -o out
   tensile tune sgemm.yaml dgemm.yaml -o out --target cuda --explore --budget 5m
@@ -24,6 +24,13 @@ pub struct Arguments {
     /// The output folder; a run resumes from what is in it
     #[arg(short, long, value_name = "OUT")]
     pub(super) output: PathBuf,
+    #[command(flatten)]
+    pub(super) options: Options,
+}
+
+// The flags that upstream's form of the command takes too.
+#[derive(clap::Args, Default, PartialEq)]
+pub struct Options {
     /// cpu, cuda, hip, or an architecture such as gfx1103 or sm_90 [default: the best device present]
     #[arg(long, value_name = "T")]
     pub(super) target: Option<String>,
@@ -50,30 +57,30 @@ pub struct Arguments {
     pub(super) json: bool,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { configs, output, options }: Arguments) -> Result<ExitCode> {
     let interrupts = super::interrupts()?;
-    let mut documents = Document::open_all(&arguments.configs, &Overrides { assignments: arguments.assignments });
+    let mut documents = Document::open_all(&configs, &Overrides { assignments: options.assignments });
     let asked = documents.iter().find_map(|document| document.config.globals.given("Device")?.as_u64());
     // As in upstream, `Device: 0` is boilerplate and not a choice: device 0 may well be an integrated GPU.
-    let index = arguments.device.or(asked.filter(|&index| index > 0).map(|index| index as u32));
-    let placement = match arguments.compile_only {
-        true => Placement::for_checking(arguments.target.as_deref())?,
-        false => backend::place(arguments.target.as_deref(), index)?,
+    let index = options.device.or(asked.filter(|&index| index > 0).map(|index| index as u32));
+    let placement = match options.compile_only {
+        true => Placement::for_checking(options.target.as_deref())?,
+        false => backend::place(options.target.as_deref(), index)?,
     };
     let given = documents.len();
     documents.retain_mut(|document| {
-        document.config.groups.iter_mut().for_each(|group| group.explore |= arguments.explore);
+        document.config.groups.iter_mut().for_each(|group| group.explore |= options.explore);
         let review = kernel::review(document, &placement.target);
         check::show(document, &review.diagnostics);
         document.is_sound() && review.is_sound()
     });
     let are_all_sound = documents.len() == given;
     if documents.is_empty() {
-        return Ok(watch::refuse(arguments.json));
+        return Ok(watch::refuse(options.json));
     }
-    let Arguments { output, explore, budget, compile_only, fresh, .. } = arguments;
+    let Options { explore, budget, compile_only, fresh, .. } = options;
     let run = Run::start(Job { documents, placement, output, explore, budget, compile_only, fresh });
-    Ok(watch::watch(&run, &interrupts, arguments.json, are_all_sound))
+    Ok(watch::watch(&run, &interrupts, options.json, are_all_sound))
 }
 
 /// A bare number is seconds.

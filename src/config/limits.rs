@@ -9,4 +9,6 @@ pub const SIZES: usize = 250_000;
 pub const GROUPS: usize = 10_000;
 /// The largest extent, stride or padding.
 pub const EXTENT: i64 = 1 << 40;
+/// Characters that one fix replaces.
+pub const PASTED: usize = 100_000;
 pub const DIAGNOSTICS: usize = 200;

@@ -108,7 +108,9 @@ struct Source {
 
 impl Source {
     fn new(path: &Path, text: String) -> Self {
-        let root = other_files::recognise(path, &text).map_or_else(|| tree::parse(&text), Err);
+        let root = other_files::recognise(path, &text)
+            .or_else(|| syntax::pasted(&text))
+            .map_or_else(|| tree::parse(&text), Err);
         Self { path: path.into(), text, root }
     }
 

@@ -1,7 +1,15 @@
 //! What to tell a user whose file cannot be read as YAML at all.
 
 use super::limits;
-use crate::diagnostic::{Diagnostic, Fix, position};
+use crate::diagnostic::{Diagnostic, Fix, Replacement, position};
+
+/// Characters that look like YAML's own, what they are, and what was meant.
+const LOOKALIKES: [(&str, &str, &str); 4] = [
+    ("\u{a0}\u{202f}", "a no-break space", " "),
+    ("“”", "curly quotes", "\""),
+    ("‘’", "curly quotes", "'"),
+    ("–−", "a dash in place of a hyphen", "-"),
+];
 
 /// Puts the parser's complaint in words that say what to change. `bracket` is where the innermost open one stands.
 pub fn explain(error: &libyaml_safer::Error, text: &str, bracket: Option<usize>) -> Diagnostic {
@@ -46,6 +54,43 @@ pub fn explain(error: &libyaml_safer::Error, text: &str, bracket: Option<usize>)
     };
     let end = text.ceil_char_boundary((start + 1).min(text.len()));
     Diagnostic::error(format!("not valid YAML: {cause}"), help).at(start..end).with_fix(fix)
+}
+
+/// Finds what copying from a web page or a chat leaves in a text, and YAML takes for something else.
+pub fn pasted(text: &str) -> Option<Diagnostic> {
+    let mut found = Vec::new();
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        if line.starts_with("```") {
+            found.push(("a Markdown fence", Replacement { span: start..start + line.len(), text: String::new() }));
+        }
+        let code = line.split('#').next().filter(|code| !code.is_ascii() && !code.contains(['"', '\''])).unwrap_or("");
+        found.extend(
+            code.char_indices()
+                .filter_map(|(offset, character)| {
+                    let (_, name, plain) = LOOKALIKES.iter().find(|row| row.0.contains(character))?;
+                    Some((
+                        *name,
+                        Replacement {
+                            span: start + offset..start + offset + character.len_utf8(),
+                            text: (*plain).into(),
+                        },
+                    ))
+                })
+                .take(limits::PASTED.saturating_sub(found.len())),
+        );
+        start += line.len();
+        if found.len() >= limits::PASTED {
+            break;
+        }
+    }
+    let (name, first) = found.first().cloned()?;
+    let replacements = found.into_iter().map(|(_, replacement)| replacement).collect();
+    let error = Diagnostic::error(
+        format!("the text has {name}, as if copied from a web page"),
+        "retype or delete it; `tensile check --fix` mends them all",
+    );
+    Some(error.at(first.span).with_fix(Fix { label: "make the text plain".into(), replacements, safe: true }))
 }
 
 pub fn unknown_anchor(name: &str) -> Diagnostic {

@@ -30,10 +30,18 @@ pub fn checked(parameter: &Parameter, node: &Node, findings: &mut Findings) -> O
         Err(_) if findings.has_given_up() => return None,
         Err(fault) => fault,
     };
+    if node.is_null() && matches!(parameter.section, Section::Global | Section::Logic) {
+        let message = format!("{} has no value, so its default is used", parameter.name);
+        findings.warning(
+            node,
+            message,
+            format!("give it one, or remove it; the default is {}", crate::disk::yaml::flow(&parameter.default)),
+        );
+        return None;
+    }
     // Upstream never looks at the range of a global, so a key that does nothing here must not stop a run.
     let is_harmless = parameter.status != Status::Current && parameter.section != Section::Solution;
-    let severity =
-        if is_harmless && (!fault.wrong_type || node.is_null()) { Severity::Warning } else { Severity::Error };
+    let severity = if is_harmless && !fault.wrong_type { Severity::Warning } else { Severity::Error };
     let message = format!("{} {fault}, but is {}", parameter.name, node.quoted());
     let (help, fix) = remedy(parameter, node, findings.text);
     findings.push(Diagnostic::new(severity, message, help).at(node.span.clone()).with_fix(fix));

@@ -65,10 +65,16 @@ impl Parameter {
         let wholes = |value: &Value| value.as_sequence()?.iter().map(whole).collect::<Option<Value>>();
         match (self.kind, value) {
             (_, Value::Null) => self.default.is_null().then_some(Value::Null),
-            (Kind::Bool, Value::String(word)) => word.to_ascii_lowercase().parse().ok().map(Value::Bool),
-            (Kind::Bool, _) => as_int(value).map(|number| Value::Bool(number != 0)),
+            (Kind::Bool, _) => {
+                let word = || value.as_str()?.to_ascii_lowercase().parse().ok();
+                whole(value).map(|number| number != 0).or_else(word).map(Value::Bool)
+            }
             (Kind::Int, _) => whole(value),
-            (Kind::Float, _) => value.as_f64().filter(|float| float.is_finite()).map(Value::from),
+            (Kind::Float, _) => value
+                .as_f64()
+                .or_else(|| value.as_str()?.parse().ok())
+                .filter(|float| float.is_finite())
+                .map(Value::from),
             (Kind::Text, _) => self.word(value),
             (Kind::DataType, Value::String(name)) => Some(DataType::parse(name)?.letter().into()),
             (Kind::DataType, _) => Some(DataType::from_code(value.as_i64()?)?.letter().into()),

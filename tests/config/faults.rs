@@ -4,7 +4,11 @@ use super::common::Sandbox;
 use super::{CONFIG, check};
 
 /// What is replaced in the sound config, what by, the severity, the line and column, and words of the message or help.
-const FAULTS: [(&str, &str, &str, [u64; 2], &str); 29] = [
+const FAULTS: [(&str, &str, &str, [u64; 2], &str); 33] = [
+    ("GlobalParameters", "```yaml\nGlobalParameters", "error", [1, 1], "a Markdown fence"),
+    ("NumWarmups: 1", "NumWarmups:\u{a0}1", "error", [2, 14], "a no-break space"),
+    ("mine", "“mine”", "error", [18, 17], "curly quotes"),
+    (" mine", "", "warning", [18, 16], "its default is used"),
     ("NumWarmups", "NumWarmupz", "error", [2, 3], "did you mean `NumWarmups`?"),
     ("NumWarmups", "Frobnicate", "error", [2, 3], "unknown key `Frobnicate` in GlobalParameters"),
     ("NumWarmups", "DepthU", "error", [2, 3], "DepthU belongs in ForkParameters"),

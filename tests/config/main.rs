@@ -6,6 +6,7 @@ mod common;
 mod corpus;
 mod faults;
 mod reference;
+mod upstream;
 
 use common::Sandbox;
 use serde_json::{Value, json};
@@ -61,7 +62,12 @@ fn a_file_as_people_save_it_reads_the_same() {
         CONFIG.replace('\n', "\r").into_bytes(),
         CONFIG.to_lowercase().into_bytes(),
         format!("---\n# A title!\n\n{}\n...", CONFIG.replace('\n', "  \n\n")).into_bytes(),
-        CONFIG.replace("[64,", "[064,").replace("True", "yes").replace("16]", "\"16\"]").into_bytes(),
+        CONFIG
+            .replace("[64,", "[064,")
+            .replace("True", "yes")
+            .replace("16]", "\"16\"]")
+            .replace("False", "'0'")
+            .into_bytes(),
         [b"# caf\xE9\n", CONFIG.as_bytes()].concat(),
         utf16,
     ];

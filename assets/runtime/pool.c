@@ -29,13 +29,14 @@ struct buffer {
     size_t bytes;
 };
 
-/* A seat in the team. The first is the caller's, and has no thread of its own. */
+/* A seat in the team. The first is the caller's, and has no thread of its own. All that passes between cores for a
+ * job is in one cache line. */
 struct member {
     _Alignas(CACHE_LINE) atomic_int state;
     atomic_int sleepers;
     tensile_job job;
     /* The tasks that are left of this member's share. */
-    _Alignas(CACHE_LINE) _Atomic tensile_index next;
+    _Atomic tensile_index next;
     tensile_index end;
     _Alignas(CACHE_LINE) struct buffer scratch;
     pthread_t thread;
@@ -52,10 +53,11 @@ struct caller {
 };
 
 static struct member team[MAX_THREADS];
-static atomic_flag team_taken = ATOMIC_FLAG_INIT;
+static _Alignas(CACHE_LINE) atomic_flag team_taken = ATOMIC_FLAG_INIT;
 static int team_started = 1;
 static struct caller *_Atomic callers;
 static int thread_count;
+static _Alignas(CACHE_LINE) atomic_int callers_core = -1;
 
 static struct caller *take_caller(void);
 
@@ -93,10 +95,47 @@ static void relax(void) {
 #endif
 }
 
-static void wait_while(struct member *member, int state) {
+static void sleep_while(struct member *member, int state) {
+    pthread_mutex_lock(&member->mutex);
+    member->sleepers++;
+    while (member->state == state) pthread_cond_wait(&member->changed, &member->mutex);
+    member->sleepers--;
+    pthread_mutex_unlock(&member->mutex);
+}
+
+#ifdef __linux__
+static int current_core(void) { return sched_getcpu(); }
+
+/* Linux likes to wake a thread on the core of its waker, and takes milliseconds to part the two. So a member bars
+ * itself from the caller's core while it sleeps, or for a moment if it finds itself there. */
+static void avoid_caller(struct member *sleeper) {
+    cpu_set_t allowed, narrowed, now;
+    const int core = callers_core;
+    int barred = core >= 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    if (barred) {
+        narrowed = allowed;
+        CPU_CLR(core, &narrowed);
+        barred = sched_setaffinity(0, sizeof narrowed, &narrowed) == 0;
+    }
+    if (sleeper) sleep_while(sleeper, IDLE);
+    /* If someone else has set the affinity meanwhile, theirs stays. */
+    if (barred && sched_getaffinity(0, sizeof now, &now) == 0 && CPU_EQUAL(&now, &narrowed)) {
+        sched_setaffinity(0, sizeof allowed, &allowed);
+    }
+}
+#else
+static int current_core(void) { return -1; }
+
+static void avoid_caller(struct member *sleeper) {
+    if (sleeper) sleep_while(sleeper, IDLE);
+}
+#endif
+
+/* Returns whether the state changed before it was time to sleep. */
+static int spin_while(struct member *member, int state) {
     for (long long start = 0, waited = 0; waited < YIELD_NANOSECONDS;) {
         for (int spin = 0; spin < 64; spin++) {
-            if (atomic_load_explicit(&member->state, memory_order_acquire) != state) return;
+            if (atomic_load_explicit(&member->state, memory_order_acquire) != state) return 1;
             relax();
         }
         long long now = nanoseconds();
@@ -104,11 +143,7 @@ static void wait_while(struct member *member, int state) {
         waited = now - start;
         if (waited > SPIN_NANOSECONDS) sched_yield();
     }
-    pthread_mutex_lock(&member->mutex);
-    member->sleepers++;
-    while (member->state == state) pthread_cond_wait(&member->changed, &member->mutex);
-    member->sleepers--;
-    pthread_mutex_unlock(&member->mutex);
+    return 0;
 }
 
 static void announce(struct member *member, int state) {
@@ -137,7 +172,8 @@ static void work(const tensile_job *job, int seat, void *scratch) {
 static void *serve(void *seat) {
     struct member *member = seat;
     for (;;) {
-        wait_while(member, IDLE);
+        if (!spin_while(member, IDLE)) avoid_caller(member);
+        if (current_core() == callers_core) avoid_caller(NULL);
         int state = POSTED;
         if (atomic_compare_exchange_strong(&member->state, &state, RUNNING)) {
             work(&member->job, (int)(member - team), member->scratch.memory);
@@ -170,17 +206,19 @@ static void run_on_team(tensile_job job, tensile_index first, void *scratch) {
     int ready = 1;
     while (ready < job.threads && ready < team_started && reserve(&team[ready].scratch, job.scratch_bytes)) ready++;
     job.threads = ready;
+    int core = current_core();
+    if (callers_core != core) callers_core = core;
     for (int seat = 0; seat < ready; seat++) {
         atomic_store_explicit(&team[seat].next, first + (job.tasks - first) * seat / ready, memory_order_relaxed);
         team[seat].end = first + (job.tasks - first) * (seat + 1) / ready;
+        team[seat].job = job;
     }
-    for (int seat = 1; seat < ready; seat++) team[seat].job = job;
     for (int seat = 1; seat < ready; seat++) announce(&team[seat], POSTED);
     work(&job, 0, scratch);
     for (int seat = 1; seat < ready; seat++) {
         int state = POSTED;
         int withdrawn = team[seat].state == POSTED && atomic_compare_exchange_strong(&team[seat].state, &state, IDLE);
-        if (!withdrawn) wait_while(&team[seat], RUNNING);
+        if (!withdrawn && !spin_while(&team[seat], RUNNING)) sleep_while(&team[seat], RUNNING);
     }
 }
 

@@ -78,7 +78,7 @@ static int holds(int type, const void *at, number value, int direction) {
 static number value_at(int type, extent at, int salt) {
     uint64_t hash = (at + salt * 1000003ull) * 0x9e3779b97f4a7c15u;
     hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9u;
-    return CMPLX((int)(hash >> 32 & 0xffff) % 5 - 2, type == C || type == Z ? (int)(hash >> 48) % 5 - 2 : 0);
+    return (int)(hash >> 32 & 0xffff) % 5 - 2 + (type == C || type == Z ? (int)(hash >> 48) % 5 - 2 : 0) * I;
 }
 
 /* Element (i, j) of matrix b is at i * steps[0] + j * steps[1] + b * steps[2]. */
@@ -108,7 +108,7 @@ static struct tensor make(int type, extent rows, extent columns, extent batch, i
     if (huge) t.steps[!transposed] = (3ll << 30) / (t.sides[!transposed] - 1);
     t.steps[2] = salt && below(4) == 0 ? 0 : t.steps[!transposed] * t.sides[!transposed] + below(2) * below(9);
     t.span = rows && columns && batch ? place(&t, rows - 1, columns - 1, batch - 1) + 1 : 0;
-    extent bytes = t.span * BYTES[type], page = sysconf(_SC_PAGESIZE), inner = (bytes + page - 1) / page * page;
+    extent bytes = t.span * BYTES[type], page = sysconf(_SC_PAGESIZE), inner = (bytes / page + 1) * page;
     t.mapped = inner + 2 * page;
     t.mapping = mmap(NULL, t.mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (t.mapping == MAP_FAILED || mprotect(t.mapping + page, inner, PROT_READ | PROT_WRITE)) perror("mmap"), exit(2);

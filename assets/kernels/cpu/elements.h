@@ -4,6 +4,11 @@
 
 #include <stdint.h>
 
+/* On Arm, GCC would move loads so far up that a full register tile spills. */
+#if defined(__aarch64__) && !defined(__clang__)
+#pragma GCC optimize("no-schedule-insns")
+#endif
+
 #define INLINE static inline __attribute__((always_inline, unused))
 #define OUTLINED static __attribute__((noinline, unused))
 #define PRAGMA(text) _Pragma(#text)

@@ -17,6 +17,7 @@ OUTLINED struct step step_of_task(const struct slab *slab, extent number, extent
     const extent row_block = number / slab->groups;
     const extent group = (number + row_block * slab->groups / slab->row_blocks) % slab->groups;
     return (struct step){
+        &slab->block,
         range_from(row_block * slab->stride.rows, slab->stride.rows, slab->block.rows.length),
         range_from(slab->columns.start + group * COLUMN_GROUP, COLUMN_GROUP, slab->block.columns.length),
         slab->depth,
@@ -35,11 +36,11 @@ static void multiply_slab_task(const void *context, extent number, extent previo
         step.new_b && __atomic_compare_exchange_n(state, &seen, BEING_PACKED, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     /* A copy of our own is quicker than waiting for a thread that may not even be running. */
     if (step.new_b && !packs_for_all) step.copy_b = (real *)scratch + reals_for_a(slab->cache);
-    pack_step(&slab->block, &step);
+    pack_step(&step);
     if (packs_for_all) __atomic_store_n(state, READY, __ATOMIC_RELEASE);
     const extent following = least(number + 1, slab->row_blocks * slab->groups - 1);
     const struct step next = step_of_task(slab, following, number, scratch);
-    multiply_step(&slab->block, &step, &next);
+    multiply_step(&step, &next);
 }
 
 static int run_slabs(struct shape cache, int threads, struct options options, const tensile_args *args,

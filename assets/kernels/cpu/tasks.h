@@ -7,7 +7,7 @@
 #define BUFFER_REALS ((6 << 20) / REAL_BYTES)
 
 /* Handing work to another thread pays off from this many cycles on. */
-#define CYCLES_PER_THREAD 6000
+#define CYCLES_PER_THREAD 8000
 
 struct range {
     extent start, length;
@@ -56,7 +56,7 @@ struct method {
 };
 
 struct plan {
-    tensile_args args;
+    const tensile_args *args;
     struct options options;
     const struct method *method;
     /* The product, the number of parts that each side is cut into, and the cache block. */
@@ -129,11 +129,18 @@ INLINE void multiply_staged(const struct plan *plan, struct block block, extent 
     }
 }
 
+INLINE void fetch_bytes(const void *start, const unsigned bytes) {
+    UNROLLED for (unsigned at = 0; at < bytes + LINE_BYTES; at += LINE_BYTES) __builtin_prefetch((const char *)start + at);
+}
+
 static void multiply_task(const void *context, extent number, extent previous, void *scratch) {
     const struct plan *plan = context;
+    /* Another core wrote these, so their lines are best asked for together. */
+    fetch_bytes(plan, sizeof *plan);
+    fetch_bytes(plan->args, sizeof *plan->args);
     const struct shape whole = plan->whole, parts = plan->parts;
     const extent across = number / parts.rows, deep = across / parts.columns, batch = deep / parts.depth;
-    struct block block = whole_block(&plan->args, plan->options, batch);
+    struct block block = whole_block(plan->args, plan->options, batch);
     block.rows = piece(whole.rows, plan->method->row_unit, parts.rows, number % parts.rows);
     block.columns = piece(whole.columns, plan->method->column_unit, parts.columns, across % parts.columns);
     block.depth = piece(whole.depth, DEPTH_UNIT, parts.depth, deep % parts.depth);
@@ -165,7 +172,7 @@ static void reduce_task(const void *context, extent number, extent previous, voi
             store(sums + i, part ? load(sums + i) + load(more + i) : load(more + i));
         }
     }
-    write_column(&plan->args, batch, rows.start, rows.length, j, sums);
+    write_column(plan->args, batch, rows.start, rows.length, j, sums);
     (void)previous;
 }
 
@@ -183,6 +190,7 @@ INLINE int threads_for(float work, const tensile_launch *launch, const tensile_p
 }
 
 INLINE struct shape largest_piece(const struct plan *plan, struct shape parts) {
+    if (parts.rows * parts.columns * parts.depth == 1) return plan->whole;
     return (struct shape){round_up(divide_up(plan->whole.rows, parts.rows), plan->method->row_unit),
                           round_up(divide_up(plan->whole.columns, parts.columns), plan->method->column_unit),
                           round_up(divide_up(plan->whole.depth, parts.depth), DEPTH_UNIT)};
@@ -198,6 +206,8 @@ OUTLINED float cut(const struct plan *plan, int count, extent split, struct shap
             struct shape parts = {least(down, limit.rows), least(count / deep / down, limit.columns), split * deep};
             struct shape task = largest_piece(plan, parts);
             float cost = cycles(task) + (deep > 1 ? 1.5f * task.rows * task.columns + CYCLES_PER_THREAD : 0);
+            /* Two threads that meet within a column fight over a cache line of it. */
+            if (down > 1) cost += 30.0f * task.columns;
             if (cost < lowest) lowest = cost, *best = parts;
         }
     }
@@ -209,12 +219,12 @@ OUTLINED float cut(const struct plan *plan, int count, extent split, struct shap
 INLINE struct shape choose_parts(const struct plan *plan, int threads, extent split) {
     if (threads == 1 && split <= 1) return (struct shape){1, 1, 1};
     const struct shape whole = plan->whole;
-    const extent room = most(BUFFER_REALS / whole.rows / whole.columns / plan->args.batch, 1);
+    const extent room = most(BUFFER_REALS / whole.rows / whole.columns / plan->args->batch, 1);
     const struct shape limit = {divide_up(whole.rows, plan->method->row_unit),
                                 divide_up(whole.columns, plan->method->column_unit),
                                 least(divide_up(whole.depth, DEPTH_UNIT), room)};
     split = least(most(split, 1), limit.depth);
-    const extent products = plan->args.batch * split;
+    const extent products = plan->args->batch * split;
     int count = 1;
     while (products * count % threads && products * count < 8 * threads) count++;
     struct shape parts = {1, 1, split}, finer = parts;
@@ -240,7 +250,9 @@ INLINE int has_product(const tensile_args *args) {
 static int run_blocks(const struct method *method, struct shape cache, const tensile_args *args,
                       const tensile_launch *launch, tensile_pool *pool) {
     if (args->m <= 0 || args->n <= 0 || args->batch <= 0) return 0;
-    struct plan plan = {.args = *args, .options = options_of(launch), .method = method};
+    /* Clearing the whole plan would take as long as the smallest products do. */
+    struct plan plan;
+    plan.args = args, plan.options = options_of(launch), plan.method = method, plan.parts.depth = 0;
     plan.whole = (struct shape){args->m * ROW_PARTS, args->n, args->k * DEPTH_PARTS};
     const extent outputs = plan.whole.rows * plan.whole.columns * args->batch;
     if (has_product(args)) {

@@ -49,13 +49,21 @@ INLINE void add_outer_product(const int vectors, vector sums[][TILE_VECTORS], st
 }
 
 INLINE void multiply_vectors(const int vectors, const struct tile *tile) {
-    vector sums[TILE_COLUMNS][TILE_VECTORS];
-    EACH_SUM sums[column][v] = (vector){0};
+    /* With few sums each multiply-add would wait for the one before, so odd steps of K get sums of their own. */
+    const int alternates = vectors * TILE_COLUMNS <= 6;
+    vector sums[TILE_COLUMNS][TILE_VECTORS], odd_sums[TILE_COLUMNS][TILE_VECTORS];
+    EACH_SUM sums[column][v] = odd_sums[column][v] = (vector){0};
     struct panel a = tile->a, b = tile->b;
     struct fetch fetch = tile->fetch;
     for (extent lines = tile->depth / LINE; lines > 0; lines--, fetch.start += fetch.along) {
         EACH_COLUMN __builtin_prefetch(fetch.start + column * fetch.across, 0, 2);
-        UNROLL(4) for (int l = 0; l < LINE; l++) add_outer_product(vectors, sums, &a, &b);
+        UNROLL(4) for (int l = 0; l < LINE; l += 1 + alternates) {
+            add_outer_product(vectors, sums, &a, &b);
+            if (alternates) add_outer_product(vectors, odd_sums, &a, &b);
+        }
+    }
+    if (alternates) {
+        EACH_SUM sums[column][v] += odd_sums[column][v];
     }
     UNROLL(1) for (extent l = tile->depth % LINE; l > 0; l--) add_outer_product(vectors, sums, &a, &b);
 
@@ -79,16 +87,19 @@ INLINE void multiply_vectors(const int vectors, const struct tile *tile) {
 
 /* A tile with fewer rows runs a loop with fewer vectors. */
 OUTLINED void multiply_tile(const struct tile *tile) {
-    const real *c = tile->output->c + tile->i + tile->j * tile->output->ldc;
-    EACH_COLUMN {
-        UNROLLED for (int row = 0; row < TILE_ROWS + LINE - 1; row += LINE) {
-            __builtin_prefetch(c + column * tile->output->ldc + least(row, TILE_ROWS - 1));
-        }
-    }
 #define WITH_VECTORS(count) \
     if (count <= TILE_VECTORS && (count == 1 || tile->rows > (count - 1) * LANES)) { \
         multiply_vectors(count <= TILE_VECTORS ? count : 1, tile); \
         return; \
     }
     WITH_VECTORS(6) WITH_VECTORS(5) WITH_VECTORS(4) WITH_VECTORS(3) WITH_VECTORS(2) WITH_VECTORS(1)
+}
+
+INLINE void fetch_output(const struct output *out, extent i, extent j) {
+    const real *c = out->c + i + j * out->ldc;
+    EACH_COLUMN {
+        UNROLLED for (int row = 0; row < TILE_ROWS + LINE - 1; row += LINE) {
+            __builtin_prefetch(c + column * out->ldc + least(row, TILE_ROWS - 1));
+        }
+    }
 }

@@ -94,13 +94,13 @@ fn nearest_tile(machine: Machine, [rows, columns]: [i64; 2]) -> [i64; 2] {
     [vectors, (1..=widest).rev().find(|&columns| machine.fits([vectors, columns])).unwrap_or(1)]
 }
 
-/// The best for large sizes comes first.
-pub fn register_tiles(machine: Machine) -> &'static [[i64; 2]] {
+/// The best for large sizes comes first. The last has sides that are powers of two, as many small sizes do.
+pub fn register_tiles(machine: Machine) -> [[i64; 2]; 3] {
     match machine.cpu {
-        Cpu::Avx512 | Cpu::Neon => &[[3, 8], [4, 6], [2, 8]],
-        Cpu::Avx2 => &[[3, 4], [2, 6]],
+        Cpu::Avx512 | Cpu::Neon => [[3, 8], [4, 6], [2, 8]],
+        Cpu::Avx2 => [[3, 4], [2, 6], [2, 4]],
         // Without FMA, each product needs a register on its way to the sum.
-        Cpu::Baseline => &[[2, 4], [2, 6]],
+        Cpu::Baseline => [[2, 5], [3, 3], [2, 4]],
     }
 }
 
@@ -108,7 +108,7 @@ pub fn register_tiles(machine: Machine) -> &'static [[i64; 2]] {
 pub fn cache_blocks(machine: Machine) -> [[i64; 3]; 5] {
     let blocks = match machine.cpu {
         Cpu::Avx512 => [[192, 384], [384, 384], [384, 512], [192, 768], [96, 256]],
-        _ => [[96, 512], [144, 256], [192, 384], [48, 1024], [96, 256]],
+        _ => [[96, 512], [144, 512], [192, 384], [48, 1024], [96, 256]],
     };
     blocks.map(|[rows, depth]| [rows * 4 / machine.real_bytes, 4096, depth])
 }
@@ -116,19 +116,21 @@ pub fn cache_blocks(machine: Machine) -> [[i64; 3]; 5] {
 fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     let machine = Machine::of(problem, target);
     let (tiles, blocks) = (register_tiles(machine), cache_blocks(machine));
-    let tiled = Space::default().with("RegisterTile", tiles.iter().map(|tile| tile.to_vec()));
-    let blocked = tiled.clone().with("CacheBlock", blocks.map(Vec::from));
-    let one_block = tiled.with("CacheBlock", [blocks[0].to_vec()]);
+    let space = |tiles: &[[i64; 2]], blocks: &[[i64; 3]]| {
+        let tiled = Space::default().with("RegisterTile", tiles.iter().map(|tile| tile.to_vec()));
+        tiled.with("CacheBlock", blocks.iter().map(|block| block.to_vec()))
+    };
+    let (blocked, one_block) = (space(&tiles[..2], &blocks), space(&tiles, &blocks[..1]));
     let threads = [&[("MaxThreads", 1)][..], &[("MaxThreads", 4)], &[("MaxThreads", 8)], &[("GlobalSplitU", 16)]];
     if !has_plain_input(problem) {
         return vec![blocked, one_of(one_block, &threads)];
     }
-    // An operand is only worth reading in place if it has K fastest, or is small.
-    let in_place = [&[("PackA", 0)][..], &[("PackA", 0), ("PackB", 0)], &[("PackA", 1), ("PackB", 1)]];
-    let sharing = [&[("SharePanels", 1)][..], &[("SharePanels", 0)], &[("SharePanels", 1), ("PackB", 0)]];
+    let packing = [&[("PackA", 0), ("PackB", 0)][..], &[("PackA", 1)], &[("PackA", 1), ("PackB", 1)]];
+    // A large transposed B is packed in any case.
+    let sharing = [&[("SharePanels", 1)][..], &[("SharePanels", 0)], &[("SharePanels", 1), ("PackB", 1)]];
     vec![
         one_of(blocked, &sharing[..if problem.transpose_b() { 2 } else { 3 }]),
-        one_of(one_block, &[&in_place[..], &threads].concat()),
+        one_of(one_block, &[&packing[..], &threads].concat()),
     ]
 }
 

@@ -41,5 +41,6 @@ pub fn register_tiles(machine: Machine) -> [[i64; 2]; 2] {
 fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     let tiles = register_tiles(Machine::of(problem, target)).map(Vec::from);
     let unfetched = Space::default().with("DepthU", [8, 4]).with("PrefetchGlobalRead", [0]);
-    vec![Space::default().with("RegisterTile", tiles).with("DepthU", [16, 8, 24]), unfetched]
+    let split = Space::default().with("DepthU", [16, 24]).with("GlobalSplitU", [2, 8]);
+    vec![Space::default().with("RegisterTile", tiles).with("DepthU", [16, 8, 24, 32]), unfetched, split]
 }

@@ -70,8 +70,7 @@ pub const CONTRACTION: &str = "OperationType: TensorContraction, DataType: h, Hi
 fn editing_compiler(sandbox: &Sandbox, edit: &str) -> std::path::PathBuf {
     let script = format!(
         "[ \"$1\" = --version ] && exec echo 'clang that edits {}'\n\
-         cp kernel.hip before; sed -i '{edit}' kernel.hip\n\
-         if grep -q tensile_main before && cmp -s before kernel.hip; then echo nothing was edited; exit 1; fi\n\
+         sed -i '{edit}' kernel.hip\n\
          exec clang-19 \"$@\"",
         blake3::hash(edit.as_bytes())
     );

@@ -6,6 +6,7 @@ mod common;
 
 mod bad_input;
 mod corpus;
+mod disks;
 mod faulty_kernels;
 mod interruptions;
 mod legacy;

@@ -76,3 +76,31 @@ fn a_silent_pipe_is_not_waited_for() {
         String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap().contains("The CPU (--target cpu): ready")
     );
 }
+
+#[test]
+fn the_self_test_checks_each_type_on_the_cpu() {
+    let lines = Sandbox::new().run(&["doctor", "--self-test", "--target", "cpu", "--json"]).exits(0).json();
+    let (summary, verdicts) = lines.split_last().unwrap();
+    assert_eq!(summary["failed"], 0);
+    assert!(summary["setting"]["compiler"].is_string());
+    assert_eq!(verdicts[0]["outcome"], "passed");
+    for suffix in ["_SB", "_DB_GB", "_HHS_BH_GB", "_I8II_BH_GB"] {
+        assert!(verdicts.iter().any(|verdict| verdict["problem"].as_str().unwrap().ends_with(suffix)), "{suffix}");
+    }
+}
+
+#[test]
+fn the_self_test_fails_with_a_compiler_that_makes_wrong_code() {
+    let sandbox = Sandbox::new();
+    // It has the version of the real one, so its kernels must stay out of the shared cache.
+    let compiler = sandbox.script(
+        "cc",
+        "for word; do case $word in *.c) grep -q 'define TYPE_A 0' $word || exit 1
+           sed -i 's/define TRANSPOSE_A 0/define TRANSPOSE_A 1/' $word; esac; done; exec cc \"$@\" -O0",
+    );
+    let mut command = sandbox.command(&["doctor", "--self-test", "--target", "cpu"]);
+    let outcome = finish(command.env("CC", compiler).env("TENSILE_CACHE_DIR", sandbox.path("cache"))).exits(1);
+    let line = outcome.stdout.lines().find(|line| line.contains("Cijk_Ailk_Bljk_SB ")).unwrap();
+    assert!(line.starts_with("FAILED"), "{line}");
+    outcome.says("it did not compile");
+}

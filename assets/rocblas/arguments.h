@@ -12,11 +12,13 @@ typedef type_of<TYPE_COMPUTE>::type passed_scalar;
 #define WITH_OFFSETS(...)
 #endif
 
-DEVICE tensile_scalar scalar_from(passed_scalar value) {
-    tensile_scalar scalar = {};
-    __builtin_memcpy(&scalar, &value, sizeof value);
-    return scalar;
-}
+// Each sets the member that `scalar_value` reads. A copy of bytes would keep the union out of registers.
+DEVICE void assign(tensile_scalar &to, float16 value) { to.f16 = value.bits; }
+DEVICE void assign(tensile_scalar &to, int value) { to.i32 = value; }
+DEVICE void assign(tensile_scalar &to, float value) { to.f32[0] = value; }
+DEVICE void assign(tensile_scalar &to, double value) { to.f64[0] = value; }
+DEVICE void assign(tensile_scalar &to, complex_number<float> value) { to.f32[0] = value.real, to.f32[1] = value.imaginary; }
+DEVICE void assign(tensile_scalar &to, complex_number<double> value) { to.f64[0] = value.real, to.f64[1] = value.imaginary; }
 
 // Arrays of pointers keep their offsets until a pointer has been read; a single pointer is moved at once.
 template <class Element, class Pointer> DEVICE void add_offset(Pointer &pointer, tensile_index &kept, tensile_index offset) {

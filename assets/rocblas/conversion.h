@@ -11,8 +11,8 @@ KERNEL(256, 1) ENTRY(element_d *d, accumulator *workspace, const element_d *c,
     add_offset<element_d>(args.d, args.offset_d, offset_d);
     add_offset<const element_d>(args.c, args.offset_c, offset_c);
 #endif
-    args.alpha = scalar_from(alpha);
-    args.beta = scalar_from(beta);
+    assign(args.alpha, alpha);
+    assign(args.beta, beta);
     args.split = split;
     UNROLLED for (int element = 0; element < ELEMENTS; element++)
         reduce_element(args, (group_index() * ELEMENTS + element) * 256 + thread_index());

@@ -15,8 +15,8 @@ KERNEL(THREADS, 1) ENTRY(element_d *d, const element_d *c, const element_a *a, c
     add_offset<const element_a>(args.a, args.offset_a, offset_a);
     add_offset<const element_b>(args.b, args.offset_b, offset_b);
 #endif
-    args.alpha = scalar_from(alpha);
-    args.beta = scalar_from(beta);
+    assign(args.alpha, alpha);
+    assign(args.beta, beta);
     args.split = SPLIT;
     args.mapping = MAPPING;
     args.tiles_m = tiles_m;

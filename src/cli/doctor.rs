@@ -1,15 +1,18 @@
 //! `tensile doctor`.
 
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::output;
+use crate::backend::{self, Placement, Toolchain};
 use crate::diagnostic::Diagnostic;
+use crate::doctor::self_test::{self, Outcome, Verdict};
 use crate::doctor::{log, machine};
 use crate::target::Platform;
 use crate::{disk, monitor};
@@ -18,20 +21,27 @@ use crate::{disk, monitor};
 pub struct Arguments {
     /// A log of upstream Tensile or of a program that uses rocBLAS, or - for standard input
     log: Option<PathBuf>,
+    /// Check every kernel family on the device, in under a minute, and print a report to paste into a bug report
+    #[arg(long, conflicts_with = "log")]
+    self_test: bool,
+    /// What to test: cpu, cuda or hip [default: the best device present]
+    #[arg(long, requires = "self_test")]
+    target: Option<String>,
+    /// Which of the target's devices to test
+    #[arg(long, short, requires = "self_test", value_name = "N")]
+    device: Option<u32>,
     /// Print JSON Lines
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let log = match &arguments.log {
-        Some(path) if path == Path::new("-") => Some(read_all(std::io::stdin())?),
-        Some(path) => Some(disk::read_text(path)?),
-        None => piped_log()?,
-    };
-    let ok = match log {
-        Some(log) => explain(&log, arguments.json)?,
-        None => examine(arguments.json),
+    let json = arguments.json;
+    let ok = match &arguments.log {
+        Some(path) if path == Path::new("-") => explain(&read_all(std::io::stdin())?, json)?,
+        Some(path) => explain(&disk::read_text(path)?, json)?,
+        None if arguments.self_test => test_kernels(arguments)?,
+        None => piped_log()?.map_or_else(|| Ok(examine(json)), |log| explain(&log, json))?,
     };
     Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -85,6 +95,55 @@ fn examine(json: bool) -> bool {
         }
     }
     !usable.is_empty()
+}
+
+/// Whether no kernel failed.
+fn test_kernels(arguments: &Arguments) -> Result<bool> {
+    let (start, json) = (Instant::now(), arguments.json);
+    let Placement { target, device } = backend::place(arguments.target.as_deref(), arguments.device)?;
+    let absent = format!("there is no {} here to test", target.name);
+    let device = device.ok_or_else(|| Diagnostic::error(absent, "`tensile doctor` lists the devices"))?;
+    let toolchain = Toolchain::find(&target)?;
+    let setting = machine::setting(&device, &toolchain);
+    if !json {
+        setting.iter().for_each(|(name, value)| output::print(&format!("{name:9} {value}")));
+        output::print("");
+    }
+    let mut outcomes = Vec::new();
+    self_test::run(&device, &toolchain, |verdict| {
+        outcomes.push(verdict.outcome);
+        if json { output::print_json(&verdict) } else { output::print(&verdict_line(&verdict)) }
+    })?;
+    let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
+    let [passed, failed, skipped] = [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(count);
+    let seconds = start.elapsed().as_secs_f64();
+    if json {
+        let setting: BTreeMap<_, _> = setting.into_iter().collect();
+        output::print_json(
+            &json!({"passed": passed, "failed": failed, "skipped": skipped, "seconds": seconds, "setting": setting}),
+        );
+    } else {
+        output::print(&format!("\n{passed} passed, {failed} failed, {skipped} skipped, in {seconds:.1} s"));
+    }
+    if skipped > 0 {
+        output::report(&Diagnostic::notice("time ran out", "run it again: what has been compiled is kept"));
+    }
+    Ok(failed == 0 && passed > 0)
+}
+
+fn verdict_line(verdict: &Verdict) -> String {
+    let Verdict { family, problem, tile: [m, n, depth], split, resources, outcome, detail } = verdict;
+    let outcome = match outcome {
+        Outcome::Passed => "passed",
+        Outcome::Failed => "FAILED",
+        Outcome::Skipped => "skipped",
+    };
+    let shape = format!("MT{m}x{n}x{depth}{}", if *split > 1 { format!("_GSU{split}") } else { String::new() });
+    let resources = resources.map(|used| {
+        format!("{} registers, {} B LDS, {} B spilled", used.vector_registers, used.lds_bytes, used.spill_bytes)
+    });
+    let line = format!("{outcome:7} {family:8} {problem:27} {shape:19} {}", resources.unwrap_or_default());
+    detail.lines().fold(line.trim_end().to_owned(), |text, line| format!("{text}\n        {line}"))
 }
 
 /// A log that is piped in without `-`. Scripts and ssh often leave a silent pipe there, so it gets only a moment.

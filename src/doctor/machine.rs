@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::backend::{self, Survey};
+use crate::backend::{self, Survey, Toolchain};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::monitor::{self, PinnedClocks, Reading};
 use crate::target::{Device, Platform};
@@ -66,7 +66,26 @@ fn device_outcomes(device: &Device) -> Vec<(&'static str, Outcome)> {
     outcomes
 }
 
-pub fn describe(device: &Device) -> String {
+/// What a reader of a bug report needs to know of the machine, as names and values.
+pub fn setting(device: &Device, toolchain: &Toolchain) -> Vec<(&'static str, String)> {
+    let system =
+        [sysinfo::System::long_os_version(), sysinfo::System::kernel_version(), Some(std::env::consts::ARCH.into())];
+    let variables = ["HSA_OVERRIDE_GFX_VERSION", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
+    let variables = variables.iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?)));
+    let notices = backend::notices(device).into_iter().map(|notice| notice.message);
+    let mut setting = vec![
+        ("tensile", env!("CARGO_PKG_VERSION").into()),
+        ("system", system.into_iter().flatten().collect::<Vec<_>>().join(", ")),
+        ("device", describe(device)),
+        ("compiler", toolchain.name().into()),
+        ("variables", variables.collect::<Vec<_>>().join(" ")),
+        ("notices", notices.collect::<Vec<_>>().join("; ")),
+    ];
+    setting.retain(|(_, value)| !value.is_empty());
+    setting
+}
+
+fn describe(device: &Device) -> String {
     let is_cpu = device.target.platform() == Platform::Cpu;
     let mut facts = vec![
         format!("{} {}", device.units, if is_cpu { "threads" } else { "compute units" }),

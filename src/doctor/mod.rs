@@ -1,4 +1,5 @@
-//! What this machine can do, and why a log ended in failure.
+//! What this machine can do, whether our kernels are right on it, and why a log ended in failure.
 
 pub mod log;
 pub mod machine;
+pub mod self_test;

@@ -8,7 +8,6 @@ use anyhow::{Result, bail};
 use super::plan::EntryPoints;
 use crate::backend::{BuildError, Built, Toolchain, rtc};
 use crate::diagnostic::Diagnostic;
-use crate::disk;
 use crate::target::Target;
 
 pub struct Compiler {
@@ -84,9 +83,6 @@ impl Compiler {
             BuildError::Source(log) => Diagnostic::error(format!("the kernels did not link:\n{log}"), INSTALL),
             BuildError::Machine(diagnostic) => diagnostic,
         })?;
-        let mut code = std::fs::read(&linked.path).map_err(|error| disk::failure("read", &linked.path, &error))?;
-        // The cache's checksum is no part of the code object.
-        code.truncate(code.len().saturating_sub(blake3::OUT_LEN));
-        Ok(code)
+        Ok(linked.code()?)
     }
 }

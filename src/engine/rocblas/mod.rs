@@ -44,8 +44,8 @@ pub fn create(request: &Request, tell: &mut dyn FnMut(Diagnostic)) -> Result<Mad
         target.platform() == Platform::Hip,
         Diagnostic::error(format!("rocBLAS does not run on {}", target.name), help)
     );
-    let mut compiler = Compiler::find(target)?;
     let folder = Folder::choose(request.output, &target.name)?;
+    let mut compiler = Compiler::find(target)?;
     let releases: &[Release] = if request.old_releases_only { &[Release::Old] } else { &[Release::Old, Release::New] };
     let mut plan = Plan::new(request.logics, target, releases, tell)?;
     compiler.build(plan.entry_points(), tell)?;

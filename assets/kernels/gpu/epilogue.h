@@ -36,6 +36,8 @@ DEVICE destination<element_d> final_destination(const tensile_args &args, tensil
                                                 unsigned batch) {
     destination<element_d> to = {nullptr, nullptr, args.ldd, args.ldc, scalar_value(args.alpha), scalar_value(args.beta)};
     to.d = matrix_of<element_d>(args.d, batch, args.stride_d, args.offset_d, TABLE_D_BATCH(args));
+    // A C that is not read still points into global memory: a null would make AMD's compiler use slower loads.
+    to.c = to.d;
     if (!POINTER_ARRAYS || to.reads_c())
         to.c = matrix_of<const element_d>(args.c, batch, args.stride_c, args.offset_c, TABLE_C_BATCH(args));
     if (GATHER) {
@@ -53,7 +55,8 @@ DEVICE destination<element_d> final_destination(const tensile_args &args, tensil
 // The workspace holds args.split packed copies of the whole batch.
 DEVICE destination<accumulator> partial_destination(const tensile_args &args, const tile &at) {
     tensile_index column = (at.part * args.batch + at.batch) * args.n + at.column;
-    return {(accumulator *)args.workspace + column * args.m + at.row, nullptr, args.m, args.m, accumulator{1}};
+    accumulator *corner = (accumulator *)args.workspace + column * args.m + at.row;
+    return {corner, corner, args.m, args.m, accumulator{1}};
 }
 
 // Whether every run is wholly inside or outside D, and can move in one instruction.

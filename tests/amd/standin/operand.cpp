@@ -11,7 +11,8 @@ u64 uniform_bits(const Wave &wave, const Operand &operand) {
     switch (operand.kind) {
     case Operand::SCALAR:
         if (operand.index == DISCARD) return 0;
-        return operand.count > 1 ? wave.pair(operand.index) : wave.scalar[operand.index];
+        // The disassembler prints a mask as one register even in a wave of 64.
+        return operand.count > 1 || operand.type == Type::Flag ? wave.pair(operand.index) : wave.scalar[operand.index];
     case Operand::REAL:
         if (is_wide(operand.type)) return bits<u64>(operand.real);
         return operand.type == Type::Half ? bits<u16>(_Float16(operand.real)) : bits<u32>(float(operand.real));

@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 256, CACHE_LINE = 128, HUGE_PAGE = 2 << 20 };
+enum { MAX_THREADS = 256, KEPT_CALLERS = 64, CACHE_LINE = 128, HUGE_PAGE = 2 << 20 };
 
 /* A waiting thread spins, then offers its core to others, then sleeps. */
 enum { SPIN_NANOSECONDS = 30000, YIELD_NANOSECONDS = 1000000 };
@@ -44,28 +44,44 @@ struct member {
     pthread_cond_t changed;
 };
 
-/* The memory of one call. It is kept for later calls, so there are as many as there were calls at once. */
+/* The memory of one call, which is kept for later ones. */
 struct caller {
-    tensile_pool pool;
+    _Alignas(CACHE_LINE) tensile_pool pool;
     struct buffer scratch, shared;
-    atomic_flag taken;
-    struct caller *older;
+    atomic_int taken;
 };
 
 static struct member team[MAX_THREADS];
 static _Alignas(CACHE_LINE) atomic_flag team_taken = ATOMIC_FLAG_INIT;
 static int team_started = 1;
-static struct caller *_Atomic callers;
+static struct caller callers[KEPT_CALLERS];
 static int thread_count;
 static _Alignas(CACHE_LINE) atomic_int callers_core = -1;
 
-static struct caller *take_caller(void);
+static int run(tensile_pool *pool, const tensile_job *job);
+static void *shared(tensile_pool *pool, tensile_index bytes);
+
+static int take(struct caller *caller) {
+    return !atomic_load_explicit(&caller->taken, memory_order_relaxed) && !atomic_exchange(&caller->taken, 1);
+}
+
+static void release_memory(struct caller *caller) {
+    free(caller->scratch.memory);
+    free(caller->shared.memory);
+}
 
 int tensile_run(tensile_cpu_kernel kernel, const tensile_launch *launch, const tensile_args *args) {
-    struct caller *caller = take_caller();
-    if (!caller) return 1;
-    int status = kernel(args, launch, &caller->pool);
-    atomic_flag_clear_explicit(&caller->taken, memory_order_release);
+    const tensile_pool pool = {tensile_threads(), run, shared};
+    for (struct caller *caller = callers; caller < callers + KEPT_CALLERS; caller++) {
+        if (!take(caller)) continue;
+        caller->pool = pool;
+        int status = kernel(args, launch, &caller->pool);
+        atomic_store_explicit(&caller->taken, 0, memory_order_release);
+        return status;
+    }
+    struct caller passing = {.pool = pool};
+    int status = kernel(args, launch, &passing.pool);
+    release_memory(&passing);
     return status;
 }
 
@@ -243,19 +259,6 @@ static void *shared(tensile_pool *pool, tensile_index bytes) {
     return reserve(&((struct caller *)pool)->shared, bytes);
 }
 
-static struct caller *take_caller(void) {
-    for (struct caller *caller = callers; caller; caller = caller->older) {
-        if (!atomic_flag_test_and_set_explicit(&caller->taken, memory_order_acquire)) return caller;
-    }
-    struct caller *caller = calloc(1, sizeof *caller);
-    if (!caller) return NULL;
-    caller->pool = (tensile_pool){tensile_threads(), run, shared};
-    atomic_flag_test_and_set(&caller->taken);
-    caller->older = callers;
-    while (!atomic_compare_exchange_weak(&callers, &caller->older, caller)) {}
-    return caller;
-}
-
 /* The child has none of the threads. If one of them was in a call, its buffers may be half replaced. */
 static void after_fork(void) {
     if (atomic_flag_test_and_set(&team_taken)) memset(team, 0, sizeof team);
@@ -273,12 +276,8 @@ __attribute__((destructor)) static void shut_down(void) {
         }
         free(team[seat].scratch.memory);
     }
-    for (struct caller *caller = atomic_exchange(&callers, NULL), *older; caller; caller = older) {
-        older = caller->older;
-        if (atomic_flag_test_and_set(&caller->taken)) return;
-        free(caller->scratch.memory);
-        free(caller->shared.memory);
-        free(caller);
+    for (struct caller *caller = callers; caller < callers + KEPT_CALLERS; caller++) {
+        if (take(caller)) release_memory(caller);
     }
 }
 

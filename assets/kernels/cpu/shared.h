@@ -71,6 +71,8 @@ static int run_slabs(struct shape cache, int threads, struct options options, co
 
 /* Each slab ends in a wait for the slowest thread, so sharing pays only if every thread gets many steps. */
 INLINE int run_packed(struct shape asked, const tensile_args *args, const tensile_launch *launch, tensile_pool *pool) {
+    /* Panels are rounded up to whole groups, which at greater depths would overrun the limit on scratch memory. */
+    asked.depth = least(asked.depth, 4096);
     if (PLAIN_INPUT && PLAIN_OUTPUT && has_product(args) && launch->split <= 1) {
         const struct shape whole = {args->m, args->n, args->k}, cache = fit_cache_block(asked, whole);
         const int threads = threads_for(cycles(whole), launch, pool);

@@ -37,6 +37,14 @@ fn concurrent_callers_and_forked_children_get_right_results() {
 }
 
 #[test]
+fn the_pool_counts_its_cores_and_leaves_nothing_behind_when_unloaded() {
+    let rig = Rig::native(&[], 0);
+    succeed(rig.compile("pool.so").args(["-fPIC", "-shared", "-pthread"]).arg(source("assets/runtime/pool.c")), "pool");
+    succeed(rig.compile("unload").arg(source("tests/cpu/unload.c")).arg("-ldl"), "unload");
+    succeed(Command::new(rig.path("unload")).arg(rig.path("pool.so")), "unload");
+}
+
+#[test]
 #[ignore = "needs AddressSanitizer"]
 fn kernels_and_pool_are_clean_under_address_sanitizer() {
     let mut rig = Rig::native(&["-fsanitize=address", "-O1"], 4);
@@ -168,8 +176,7 @@ impl Rig {
             folder: tempfile::tempdir().unwrap(),
             random: Rng::with_seed(seed),
         };
-        let sources = ["tests/cpu/check.c", "assets/runtime/pool.c"];
-        let sources = sources.map(|path| Path::new(env!("CARGO_MANIFEST_DIR")).join(path));
+        let sources = ["tests/cpu/check.c", "assets/runtime/pool.c"].map(source);
         let flags = ["-fcx-limited-range", "-pthread", "-lm", "-ldl"];
         succeed(rig.compile("check").args(sources).args(flags), "the checker");
         rig
@@ -239,6 +246,10 @@ impl Rig {
         run.args([self.random.i32(0..), cases as i32].iter().chain(kernel.launch.fields()).map(i32::to_string));
         succeed(run.envs(constants).env("TENSILE_NUM_THREADS", "3"), &what);
     }
+}
+
+fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 fn succeed(command: &mut Command, what: &str) {

@@ -1,0 +1,11 @@
+- {MinimumRequiredVersion: 4.44.0}
+- test
+- fallback
+- [Device 0000]
+- {OperationType: GEMM, DataType: 0, TransposeA: false, TransposeB: false, Batched: true}
+- - {SolutionNameMin: Wide, ThreadTile: [4, 4], WorkGroup: [16, 16, 1], DepthU: 16}
+  - {SolutionNameMin: Deep, ThreadTile: [2, 2], WorkGroup: [8, 8, 1], DepthU: 16, GlobalSplitU: 4}
+- [2, 3, 0, 1]
+- - [[128, 64, 1, 16], [0, 10.0]]
+  - [[16, 16, 1, 512], [1, 5.0]]
+- null

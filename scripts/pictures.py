@@ -9,6 +9,7 @@ A capture is all that the UI wrote to its terminal up to that screen, so `cat` s
 """
 
 import argparse
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -70,11 +71,19 @@ def tour(tensile: Path, target: str) -> Iterator[tuple[str, bytes]]:
             yield "problems", capture("1/sgemm.yaml\re", r"\^\^\^")
             capture("f3/depthu\r\r, 32\r", "32]")
             yield "edit", capture("\x1b", "LibraryLogic", 1)
-            yield "run", capture("r\r", r" (7[5-9]|[89]\d)%  [\d,]+/|Finished in", 0)
+            terminal.keys("r\r")
+            while not is_mostly_done(terminal.wait_for(r"%  ([\d,]+)/([\d,]+)|Finished in")):
+                terminal.watch(0.1)
+            yield "run", bytes(terminal.recording)
             terminal.wait_for("Finished in")
             yield "results", capture("\r", "Leaders at")
             yield "parameters", capture("]]]", "What matters")
             yield "heat-map", capture("]]]", "best on average")
+
+
+def is_mostly_done(progress: re.Match[str]) -> bool:
+    done, total = (int(count.replace(",", "")) for count in progress.groups("1"))
+    return done > 0.85 * total
 
 
 def palette(index: int) -> Colour:

@@ -82,7 +82,7 @@ impl App {
                 configs::files_changed(self, &paths);
             }
             Message::Done(apply) => apply(self),
-            Message::Tick => self.run.ticks += 1,
+            Message::Tick => run::tick(self),
         }
     }
 

@@ -64,6 +64,7 @@ fn event_loop(
     let ticks = crossbeam_channel::tick(TICK);
     let mut next_frame = Some(Instant::now());
     while !app.quit {
+        services.subscribe(app.subscriptions());
         if next_frame.is_some_and(|due| due <= Instant::now()) {
             match terminal.draw(app) {
                 Ok(layout) => app.update(Message::Drawn(layout)),
@@ -81,7 +82,7 @@ fn event_loop(
                 Effect::Service(request) => services.perform(request),
             }
         }
-        services.subscribe(app.subscriptions());
+
         if !app.edit.busy {
             terminal.listen();
         }

@@ -113,3 +113,31 @@ fn restore() {
     let _ = execute!(io::stdout(), DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
     let _ = terminal::disable_raw_mode();
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize};
+
+    /// The test starts itself again in a pseudo-terminal, and panics there.
+    #[test]
+    fn a_panic_is_reported_on_a_restored_terminal() {
+        if std::env::var_os("TENSILE_TEST_PANIC").is_some() {
+            let _terminal = super::Terminal::enter().unwrap();
+            panic!("on purpose");
+        }
+        let pair = portable_pty::native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_is_reported_on_a_restored_terminal"]);
+        command.env("TENSILE_TEST_PANIC", "1");
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let mut output = String::new();
+        pair.master.try_clone_reader().unwrap().read_to_string(&mut output).unwrap();
+        assert!(!child.wait().unwrap().success());
+        let places = ["\x1b[?1049h", "\x1b[?1049l", "on purpose"].map(|text| output.find(text).unwrap());
+        assert!(places.is_sorted(), "{output:?}");
+        assert_ne!(pair.master.get_termios().unwrap().local_flags.bits() & libc::ECHO, 0);
+    }
+}

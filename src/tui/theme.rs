@@ -16,9 +16,9 @@ pub const MUTED: Style = ink(244);
 pub const BORDER: Style = ink(242);
 pub const ACCENT: Style = ink(32);
 pub const KEY: Style = ACCENT.add_modifier(Modifier::BOLD);
-pub const KERNEL: Style = ink(134);
+pub const KERNEL: Style = ink(135);
 pub const GOOD: Style = ink(35);
-pub const WARNING: Style = ink(172);
+pub const WARNING: Style = ink(136);
 pub const BAD: Style = ink(167);
 pub const SELECTED: Style = ink(231).bg(Color::Indexed(25));
 

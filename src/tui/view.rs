@@ -11,6 +11,7 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
+use ratatui::widgets::Clear;
 
 use super::app::App;
 use super::keys::Binding;
@@ -48,9 +49,15 @@ fn draw_frame(app: &App, canvas: &mut Canvas, area: Rect) {
         theme::fade(canvas.buffer, body);
         popup.draw(canvas, body);
     }
-    match &app.status {
-        Some(status) => canvas.line(Rect { x: 1, width: bottom.width - 1, ..bottom }, status.clone()),
-        None => draw_keys(app, canvas, bottom),
+    draw_keys(app, canvas, bottom);
+    if let Some(status) = &app.status {
+        let lines = widgets::text::wrap(status.clone(), usize::from(area.width) - 4);
+        let width = lines.iter().map(Line::width).max().unwrap_or(0) as u16 + 4;
+        let [_, rows] = widgets::rows(body, [Fill(1), Length(lines.len() as u16 + 2)]);
+        let toast = Rect { x: area.width.saturating_sub(width), width, ..rows };
+        canvas.widget(toast, Clear);
+        let inner = canvas.framed(toast, "", status.spans[0].style);
+        canvas.lines(inner, lines);
     }
 }
 

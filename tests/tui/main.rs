@@ -21,8 +21,10 @@ BenchmarkProblems:
           - Exact: [33, 17, 1, 9]
 ";
 
-/// Chooses the CPU, whatever else the machine has, and goes to the run's settings.
-const ON_THE_CPU: &str = "2/cpu\r\r";
+/// Starts a run on the CPU, whatever else the machine has.
+fn run_on_the_cpu(ui: &mut Session) -> &mut Session {
+    ui.keys("2").sees("gfx9").keys("/cpu\r\r").sees("tune on cpu").keys("\r")
+}
 
 fn sandbox_with(config: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -40,9 +42,9 @@ fn a_config_is_edited_tuned_and_put_to_work() {
     let sandbox = sandbox_with(CONFIG);
     let mut ui = Session::start(&sandbox.command(&["tiny.yaml"]));
     ui.sees("Permutations  2").keys("/depthu\r\r, 32").sees("Permutations  3").keys("\r");
-    ui.keys(ON_THE_CPU).sees("tune on cpu").keys("\r").sees("Finished in").sees("2 winners").sees("96×80×64");
+    run_on_the_cpu(&mut ui).sees("Finished in").sees("2 winners").sees("96×80×64");
     ui.keys("j\r").sees("Ranking").sees("33×17×9").keys("\r").sees("33×17×9: 3 kernels").keys("\r").sees("DepthU");
-    ui.keys("s").sees("Source, for cpu").keys("qb").sees("PASSED").keys("qx\r\r").sees("Wrote 2 winners");
+    ui.keys("s").sees("Source, for cpu").keys("qb").sees("passed").keys("qx\r\r").sees("Wrote 2 winners");
     ui.keys("q").sees("unsaved edits").keys("y").exits(0).sees("tensile-out");
 
     assert_eq!(sandbox.read("tiny.yaml"), CONFIG);
@@ -131,7 +133,7 @@ fn a_signal_restores_the_terminal() {
 fn a_run_is_paused_and_a_signal_keeps_what_it_measured() {
     let sandbox = sandbox_with(&long_config());
     let mut ui = Session::start(&sandbox.command(&["tiny.yaml"]));
-    ui.sees("DepthU").keys("2").sees("compile only").keys(ON_THE_CPU).sees("tune on cpu").keys("\r").sees("×512  ");
+    run_on_the_cpu(&mut ui).sees("Best speed:");
     ui.keys("p").sees("Paused").signal(libc::SIGTERM).exits(130);
     assert!(!sandbox.run(&["results", "tensile-out", "--json"]).exits(0).json().is_empty());
 }

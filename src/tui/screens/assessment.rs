@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ratatui::text::{Line, Span};
 
 use crate::backend::Placement;
-use crate::config::Document;
+use crate::config::{Document, Group};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::engine::{self, Forecast};
 use crate::kernel::{self, Census, Review};
@@ -99,4 +99,22 @@ pub fn verdict<'a>(diagnostics: impl Iterator<Item = &'a Diagnostic> + Clone) ->
         (0, warnings) => Span::styled(format!("! sound, {}", format::counted(warnings, "warning")), theme::WARNING),
         (errors, _) => Span::styled(format!("✗ {}", format::counted(errors, "error")), theme::BAD),
     }
+}
+
+/// The first groups, each with its problem type and sizes, in about as many lines as `most`.
+pub fn groups(document: &Document, most: usize) -> Vec<Line<'static>> {
+    let groups = &document.config.groups;
+    let describe = |group: &Group| {
+        let named = group.sizes.iter().take(most / groups.len()).map(|size| format::size(&group.problem.shown(size)));
+        let named: Vec<_> = named.collect();
+        let sizes = match group.sizes.len() - named.len() {
+            all if groups.len() > most / 2 => format::counted(all + named.len(), "size"),
+            0 => named.join(", "),
+            more => format!("{} and {} more", named.join(", "), format::count(more)),
+        };
+        Line::from(vec![Span::styled(format!("{:<7} ", format::problem(&group.problem)), theme::KERNEL), sizes.into()])
+    };
+    let more = (groups.len() > most)
+        .then(|| text::muted(format!("and {}", format::counted(groups.len() - most, "more group"))));
+    groups.iter().take(most).map(describe).chain(more).collect()
 }

@@ -63,9 +63,7 @@ pub fn surveyed(app: &mut App, surveys: &[Survey]) {
     let mut candidates: Vec<_> =
         devices.filter_map(|device| candidate(device.target.clone(), Some(device.clone()))).collect();
     candidates.sort_by_key(|candidate| {
-        let Placement { target, device } = &candidate.placement;
-        let integrated = device.as_ref().is_some_and(|device| device.integrated);
-        (candidate.compiler.is_err(), target.platform() == Platform::Cpu, integrated)
+        (candidate.compiler.is_err(), candidate.placement.target.platform() == Platform::Cpu, is_integrated(candidate))
     });
     let is_absent = |target: &Target| candidates.iter().all(|candidate| candidate.placement.target.name != target.name);
     let absent: Vec<_> = Target::known().into_iter().filter(is_absent).collect();
@@ -103,10 +101,9 @@ fn bindings(app: &App) -> Vec<Binding> {
         run::set_up(app);
     };
     vec![
-        bind("enter", "choose", "use this target, and set up a run", use_and_run).unless(
-            unusable,
-            "It has no compiler here: the details say how to get one. Space still checks configs for it.",
-        ),
+        bind("enter", "choose", "use this target, and set up a run", use_and_run)
+            .unless(unusable, "It has no compiler here. Space still checks configs for it.")
+            .unless(app.target.list.is_filtered() && app.target.selected().is_none(), "No target matches."),
         bind("space", "set", "use this target for checking and counting, and stay here", choose),
         global::search("find", "find by architecture, codename or product"),
         bind("R", "look again", "look for devices and compilers again", survey),
@@ -141,6 +138,10 @@ pub fn forget_readings(app: &mut App) {
     app.target.sensors = sensors::History::default();
 }
 
+fn is_integrated(candidate: &Candidate) -> bool {
+    candidate.placement.device.as_ref().is_some_and(|device| device.integrated)
+}
+
 fn vendor(target: &Target) -> &'static str {
     match target.platform() {
         Platform::Cpu => "CPU",
@@ -153,14 +154,14 @@ fn view(app: &App, canvas: &mut Canvas, area: Rect) {
     let state = &app.target;
     let wide = canvas.is_wide();
     let [list, side] = match wide {
-        true => widgets::columns(area, [Fill(1), Length(54)]),
+        true => widgets::columns(area, [Fill(2), Fill(1)]),
         false => widgets::rows(area, [Fill(1), Length(9)]),
     };
     let columns = [
         Column::text("  Target", 10),
-        Column::text("Codename", 14).only_if(wide),
+        Column::text("Codename", 15).only_if(wide),
         Column::text("Device or products", 10).growing(1),
-        Column::number("", 20),
+        Column::number("", if state.candidates.iter().any(is_integrated) { 20 } else { 12 }),
     ];
     let table = Table::new("Targets", &columns, &state.list).when_empty("Looking for devices…");
     table.draw(canvas, list, |item| row(state, &state.candidates[item]));

@@ -75,7 +75,10 @@ impl Canvas<'_> {
     pub fn framed(&mut self, area: Rect, title: &str, border: Style) -> Rect {
         self.widget(area, Block::bordered().border_type(BorderType::Rounded).border_style(border));
         let inner = area.inner(Margin::new(2, 1));
-        let title = Span::styled(format!(" {title} "), theme::STRONG.patch(theme::TEXT));
+        let title = Span::styled(
+            if title.is_empty() { String::new() } else { format!(" {title} ") },
+            theme::STRONG.patch(theme::TEXT),
+        );
         self.line(Rect { height: area.height.min(1), ..area.inner(Margin::new(1, 0)) }, title);
         inner
     }

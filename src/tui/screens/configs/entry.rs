@@ -108,7 +108,7 @@ pub fn kind_of(path: &Path) -> Kind {
     let marked =
         ["2_BenchmarkData", "3_LibraryLogic"].iter().any(|name| path.ends_with(name) || path.join(name).is_dir());
     let found = || results::files_in(path).is_ok_and(|files| files.iter().any(is_result));
-    if marked || path.join("tensile.db").is_file() || found() { Kind::Results } else { Kind::Folder }
+    if marked || path.join(crate::store::FILE_NAME).is_file() || found() { Kind::Results } else { Kind::Folder }
 }
 
 pub fn recent_file() -> Option<PathBuf> {

@@ -7,11 +7,9 @@ use ratatui::text::{Line, Span};
 use super::Preview;
 use super::entry::{Entry, Kind};
 use crate::tui::app::App;
-use crate::tui::screens::assessment::verdict;
+use crate::tui::screens::assessment::{groups, verdict};
 use crate::tui::widgets::{self, Canvas, Column, Table, text};
 use crate::tui::{format, theme};
-
-const GROUPS_SHOWN: usize = 6;
 
 pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     let state = &app.configs;
@@ -77,23 +75,10 @@ fn summary(app: &App, entry: &Entry, Preview { document, assessment }: &Preview)
     let first_error = diagnostics.clone().find(|diagnostic| diagnostic.severity == crate::diagnostic::Severity::Error);
     lines.extend(first_error.into_iter().flat_map(text::diagnostic));
 
-    let groups = &document.config.groups;
-    if groups.is_empty() {
+    if document.config.groups.is_empty() {
         return lines;
     }
-    lines.push(Line::default());
-    for group in groups.iter().take(GROUPS_SHOWN) {
-        let sizes = match &group.sizes[..] {
-            [size] => format::size(&group.problem.shown(size)),
-            sizes => format::counted(sizes.len(), "size"),
-        };
-        let problem = Span::styled(format!("{:<13} ", format::problem(&group.problem)), theme::KERNEL);
-        lines.push(vec![problem, sizes.into()].into());
-    }
-    if groups.len() > GROUPS_SHOWN {
-        lines.push(text::muted(format!("and {}", format::counted(groups.len() - GROUPS_SHOWN, "more group"))));
-    }
-    lines.push(Line::default());
+    lines.extend([Line::default()].into_iter().chain(groups(document, 6)).chain([Line::default()]));
     match (assessment, &app.target.placement) {
         (Some(assessment), Some(placement)) => {
             lines.push(text::heading(format!("On {}", placement.target.name)));

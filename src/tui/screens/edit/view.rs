@@ -39,14 +39,21 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     }
     let wide = canvas.is_wide();
     let [top, field] = widgets::rows(area, [Fill(1), Length(if wide { 8 } else { 6 })]);
-    let [fields, side] = widgets::columns(top, [Fill(1), Length(if wide { 48 } else { 26 })]);
+    let [fields, side] = widgets::columns(top, [Fill(1), Length(if wide { area.width / 4 } else { 26 })]);
     let columns = [
-        Column::text("", if wide { 34 } else { 27 }),
-        Column::text("", 10).growing(1),
-        Column::text("", 20).growing(1).only_if(wide),
+        Column::text("", if wide { 30 } else { 26 }),
+        Column::text("", if wide { 36 } else { 10 }).growing(1),
+        Column::text("", 20).growing(3).optional(),
     ];
     let selected = Table::new(&title, &columns, &state.list).draw(canvas, fields, |item| cells(app, form, item));
     if let Some((draft, &place)) = state.draft.as_ref().zip(selected.get(1)) {
+        // A value that is being typed has the whole row, if its column is too narrow for it.
+        let is_long = draft.input.value().len() >= place.width.into();
+        let place = if is_long {
+            selected.iter().filter(|cell| !cell.is_empty()).fold(place, |row, &cell| row.union(cell))
+        } else {
+            place
+        };
         canvas.input(place, &draft.input);
         canvas.buffer.set_style(place, theme::PLAIN.underlined());
     }

@@ -10,6 +10,7 @@ use ratatui::text::{Line, Span};
 
 use super::study::{Entry, Study};
 use super::{Side, kernel, list_detail, list_winners, turn_to};
+use crate::client::{Measurement, Validation};
 use crate::diagnostic::Diagnostic;
 use crate::tui::app::App;
 use crate::tui::keys::{Binding, bind};
@@ -47,17 +48,19 @@ pub fn bindings(app: &App) -> Vec<Binding> {
             .unless(app.run.is_active(), "A run is using the device, and the two would spoil each other's times.")
             .unless(absent, "Choose a device that is here under Target.")
     };
-    let open = if app.results.study.is_some() { "" } else { "open" };
+
     vec![
-        on_device(bind("b", "run it", "run and check this size's winner now", |app| measure(app, false))),
+        on_device(bind("b", "run", "run and check this size's winner now", |app| measure(app, false))),
         on_device(bind("v", "vendor", "time this size's winner against the vendor's BLAS", |app| measure(app, true))),
         with_winner(bind("x", "export", "export a CSV of the winners shown, or a library", ask_what_to_export)),
         with_winner(bind("i", "kernel", "the kernel's parameters, resources and source", kernel::show)),
         with_winner(bind("c", "compare", "compare with another run", ask_for_other)),
-        bind("o", open, "open other results", |app| {
-            ask_for_results(app, "Open results", |app, path| super::open(app, path));
-        }),
+        open_binding(),
     ]
+}
+
+pub fn open_binding() -> Binding {
+    bind("o", "open", "open other results", |app| ask_for_results(app, "Open results", super::open))
 }
 
 pub fn ask_for_other(app: &mut App) {
@@ -157,35 +160,39 @@ fn measure(app: &mut App, against_vendor: bool) {
     let title = format!("{label} {}", format::size(&record.size));
     app.tell(format!("Running {title}…"));
     let work = move || Ok(serde_json::from_str(run_tensile(&arguments)?.lines().last().unwrap_or_default())?);
-    app.spawn(Slot::Measure, work, |app, outcome| {
+    app.spawn(Slot::Measure, work, move |app, outcome| {
         app.status = None;
         if let Some(report) = app.succeeded(outcome) {
-            app.popup = Some(Popup::dialog(title, describe_measurement(&report), Vec::new()));
+            app.popup = Some(Popup::dialog(title, describe_measurement(&report, against_vendor), Vec::new()));
         }
     });
 }
 
-fn describe_measurement(report: &serde_json::Value) -> Vec<Line<'static>> {
-    let word = |key: &str| report[key].as_str().unwrap_or("-").to_owned();
-    let figure = |key: &str| format::measure(report[key].as_f64().unwrap_or(0.0));
+fn describe_measurement(measurement: &Measurement, against_vendor: bool) -> Vec<Line<'static>> {
+    let figure = |value: Option<f64>| format::measure(value.unwrap_or(0.0));
+    let check = match measurement.validation {
+        Validation::Passed => Span::styled("passed", theme::GOOD),
+        Validation::Failed => Span::styled("failed", theme::BAD),
+        _ => Span::styled("not made", theme::MUTED),
+    };
     let mut lines = vec![
-        text::fact("Kernel", Span::styled(word("kernel"), theme::KERNEL)),
-        text::fact("Check", word("validation")),
-        text::fact("Ours", format!("{} µs, {} GFLOP/s", figure("microseconds"), figure("gflops"))),
+        text::fact("Kernel", Span::styled(measurement.kernel.clone(), theme::KERNEL)),
+        text::fact("Check", check),
+        text::fact("Ours", format!("{} µs, {} GFLOP/s", figure(measurement.microseconds), figure(measurement.gflops))),
     ];
-    if let Some(ratio) = report["ratio"].as_f64() {
-        lines.push(text::fact(&word("vendor"), format!("{} µs", figure("vendor_microseconds"))));
+    if let Some((vendor, ratio)) = measurement.vendor.as_ref().zip(measurement.ratio) {
+        lines.push(text::fact("Vendor", format!("{} µs with {vendor}", figure(measurement.vendor_microseconds))));
         let style = if ratio >= 1.0 { theme::GOOD } else { theme::WARNING };
         lines.push(text::fact("Ratio", Span::styled(format!("{ratio:.2}× the vendor's speed"), style)));
+    } else if against_vendor {
+        lines.push(text::fact("Vendor", "it has no routine for this problem"));
     }
     lines
 }
 
 /// Libraries are made from logic files, which lie beside the tables.
 fn source(app: &App) -> OsString {
-    let path = app.results.path.clone().unwrap_or_default();
-    let tables = path.ancestors().take(2).find(|folder| folder.ends_with("2_BenchmarkData"));
-    tables.and_then(|tables| tables.parent()).unwrap_or(&path).into()
+    app.results.path.as_deref().map(super::load::output_folder).map(OsString::from).unwrap_or_default()
 }
 
 fn target_flag(app: &App) -> Option<OsString> {

@@ -6,7 +6,7 @@ use ratatui::symbols::Marker;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::GraphType;
 
-use super::study::{Entry, Study};
+use super::study::{Entry, Level, Study};
 use super::{State, select_column, tables, turn_to};
 use crate::solution::short_name;
 use crate::tui::app::App;
@@ -46,8 +46,8 @@ pub fn parameters(state: &State, study: &Study, canvas: &mut Canvas, area: Rect)
     let columns = [
         Column::text("Parameter", 24),
         Column::number("At stake", 8),
-        Column::text("", 16),
-        Column::text("Best value", 8).growing(1),
+        Column::text("", 10),
+        Column::text("Best value", 10).growing(1),
     ];
     let most = influences.first().map_or(0.0, |influence| influence.stake());
     let title = format!("What matters in {}", study.results.tables[state.table].name);
@@ -59,20 +59,24 @@ pub fn parameters(state: &State, study: &Study, canvas: &mut Canvas, area: Rect)
             vec![
                 influence.parameter.as_str().into(),
                 format!("{:.1}%", influence.stake() * 100.0).into(),
-                widgets::bar(influence.stake() / most, 16, theme::WARNING),
+                widgets::bar(influence.stake() / most, 10, theme::WARNING),
                 Line::styled(influence.levels.first().map_or("", |level| &level.value), theme::KERNEL),
             ]
         },
     );
-    let Some(influence) = state.detail.pick(influences) else { return };
-    let inner = canvas.panel(values, &format!("Speed kept if {} is fixed", influence.parameter));
-    for (row, level) in inner.rows().zip(&influence.levels) {
-        let [value, meter, figures] = widgets::columns(row, [Length(24), Fill(1), Length(20)]);
-        canvas.line(value, Line::styled(&level.value, theme::KERNEL));
-        canvas.line(meter, widgets::bar(level.kept, meter.width, theme::GOOD));
-        let wins = Span::styled(format!("  {}", format::counted(level.wins, "win")), theme::MUTED);
-        canvas.line(figures, vec![format!("{:>6.1}%", level.kept * 100.0).into(), wins]);
-    }
+    let inner = canvas.panel(values, "Speed kept if a value is fixed");
+    let meter = inner.width.saturating_sub(42);
+    let level = |level: &Level| {
+        let mut line = widgets::bar(level.kept, meter, theme::GOOD);
+        line.spans.insert(0, Span::styled(format!("  {:<21.21} ", level.value), theme::KERNEL));
+        line.push_span(format!("{:>6.1}% ", level.kept * 100.0));
+        line.push_span(Span::styled(format::counted(level.wins, "win"), theme::MUTED));
+        line
+    };
+    let from_selected = state.detail.shown.iter().skip(state.detail.selected).map(|&item| &influences[item]);
+    let lines =
+        from_selected.flat_map(|it| [text::heading(&it.parameter)].into_iter().chain(it.levels.iter().map(level)));
+    inner.rows().zip(lines).for_each(|(row, line)| canvas.line(row, line));
 }
 
 /// The usual types, and any others that the results have.
@@ -159,7 +163,7 @@ pub fn heat_map(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
         return;
     };
     // The selection's colours would hide this row's own.
-    canvas.widget(strip, ratatui::widgets::Clear);
+    canvas.widget(Rect { width: (kernels.len() * width) as u16, ..strip }, ratatui::widgets::Clear);
     canvas.line(strip, cells(row));
     for column in 0..kernels.len() {
         let cell = Rect { x: strip.x + (column * width) as u16, width: width as u16, ..strip };
@@ -183,7 +187,7 @@ pub fn heat_map(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
         ],
     );
     let key = |heat: &(f64, u8, &str)| {
-        [shade(heat.0 + 0.001, 2), Span::styled(format!("{} ", format::percent(heat.0)), theme::MUTED)]
+        [shade(heat.0 + 0.001, 2), Span::styled(format!(" {} ", format::percent(heat.0)), theme::MUTED)]
     };
     let legend =
         [Span::styled(" Of the size's best, from ", theme::MUTED)].into_iter().chain(theme::HEAT.iter().flat_map(key));

@@ -1,18 +1,18 @@
 //! One kernel of the results: its parameters, what it takes from the chip, and its source.
 
-use std::path::Path;
-
+use anyhow::{Context, Result};
 use ratatui::text::{Line, Span};
 
 use super::study::{Placing, Study, parameters};
+use crate::backend::{BuildError, Toolchain};
 use crate::diagnostic::Diagnostic;
-use crate::engine::Failure;
-use crate::solution::Resources;
-use crate::store::Store;
+use crate::kernel;
+use crate::solution::{Launch, Resources};
 use crate::target::Target;
 use crate::tui::app::App;
 use crate::tui::keys::bind;
 use crate::tui::popup::Popup;
+use crate::tui::services::Slot;
 use crate::tui::widgets::text;
 use crate::tui::{format, theme};
 
@@ -20,9 +20,13 @@ pub fn show(app: &mut App) {
     let Some((study, placing)) = app.results.study.clone().zip(app.results.selected_kernel()) else { return };
     let lines = describe(app, &study, placing);
     let bare = study.solution(placing).parameters.iter().next().is_none();
-    let source = bind("s enter", "source", "", move |app| show_source(app, &study, placing))
-        .unless(bare, "These results have no YAML partner, so only the kernel's name is known.");
-    app.popup = Some(Popup::dialog("Kernel", lines, vec![source]));
+    let offer = |keys, label, action: fn(&mut App, &Study, Placing)| {
+        let study = study.clone();
+        bind(keys, label, "", move |app| action(app, &study, placing))
+            .unless(bare, "These results have no YAML partner, so only the kernel's name is known.")
+    };
+    let answers = vec![offer("s enter", "source", show_source), offer("r", "resources", show_resources)];
+    app.popup = Some(Popup::dialog("Kernel", lines, answers));
 }
 
 /// The parameters that set it apart from the table's other kernels come first.
@@ -55,30 +59,44 @@ pub fn describe_resources(resources: Option<Resources>) -> Vec<Line<'static>> {
     ]
 }
 
-/// What the store of the run that a path lies in adds to its files: the failed kernels, and the target.
-pub fn history(path: &Path) -> (Vec<Failure>, Option<Target>) {
-    let Some(store) = path.ancestors().take(3).find_map(|folder| Store::read(folder).ok()) else {
-        return Default::default();
-    };
-    let device = store.latest_device().ok().flatten();
-    (store.failures().unwrap_or_default(), device.and_then(|(_, target)| Target::named(&target)))
+/// The source of a kernel for the target that it was tuned on, or else for the chosen one, and how it is launched.
+fn generate(app: &App, study: &Study, placing: Placing) -> Result<(String, Launch, Target)> {
+    let chosen = app.target.placement.as_ref().map(|placement| &placement.target);
+    let target = app.results.origin.as_ref().or(chosen).context("no target has been found yet")?;
+    let problem = &study.table(placing.table).problem;
+    let kernel = kernel::generate(problem, &study.solution(placing).parameters, target).map_err(|rule| {
+        let message = format!("these parameters make no kernel for {}: {}", target.name, rule.cause);
+        Diagnostic::error(message, "choose the target that they were tuned for under Target")
+    })?;
+    Ok((kernel.program.source(problem), kernel.launch, target.clone()))
 }
 
 fn show_source(app: &mut App, study: &Study, placing: Placing) {
-    let chosen = app.target.placement.as_ref().map(|placement| &placement.target);
-    let Some(target) = app.results.origin.as_ref().or(chosen) else { return };
-    let problem = &study.table(placing.table).problem;
-    match crate::kernel::generate(problem, &study.solution(placing).parameters, target) {
-        Ok(kernel) => {
-            let whose = if app.results.origin.is_some() { "Source" } else { "Our kernel with these parameters" };
-            let lines = kernel.program.source(problem).lines().map(colour).collect();
-            app.popup = Some(Popup::dialog(format!("{whose}, for {}", target.name), lines, Vec::new()));
+    let Some((source, _, target)) = app.succeeded(generate(app, study, placing)) else { return };
+    let whose = if app.results.origin.is_some() { "Source" } else { "Our kernel with these parameters" };
+    let lines = source.lines().map(colour).collect();
+    app.popup = Some(Popup::dialog(format!("{whose}, for {}", target.name), lines, Vec::new()));
+}
+
+/// They are read from the code object, which is compiled if the cache no longer has it.
+fn show_resources(app: &mut App, study: &Study, placing: Placing) {
+    let Some((source, launch, target)) = app.succeeded(generate(app, study, placing)) else { return };
+    let title = format!("Resources on {}", target.name);
+    let work = move || {
+        let built = Toolchain::find(&target)?.build(&source).map_err(|error| match error {
+            BuildError::Machine(diagnostic) => diagnostic,
+            BuildError::Source(output) => Diagnostic::error(output, "the kernel does not compile for this target"),
+        })?;
+        let resources = built.resources.context("only a GPU's kernels have registers and LDS to count")?;
+        Ok(resources.launched(&launch))
+    };
+    app.tell("Compiling…");
+    app.spawn(Slot::Measure, work, |app, resources| {
+        app.status = None;
+        if let Some(resources) = app.succeeded(resources) {
+            app.popup = Some(Popup::dialog(title, describe_resources(Some(resources)), Vec::new()));
         }
-        Err(rule) => {
-            let message = format!("these parameters make no kernel for {}: {}", target.name, rule.cause);
-            app.report(&Diagnostic::error(message, "choose the target that they were tuned for under Target"));
-        }
-    }
+    });
 }
 
 fn colour(line: &str) -> Line<'static> {

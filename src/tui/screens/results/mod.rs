@@ -3,27 +3,27 @@
 mod actions;
 mod charts;
 mod kernel;
+mod load;
 mod study;
 mod tables;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 pub use kernel::describe_resources;
+pub use load::{files_changed, offer, open, seek};
 
-use super::{Screen, Tab, global};
+use super::{Screen, global};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Failure;
 use crate::target::Target;
 use crate::tui::app::App;
 use crate::tui::keys::{Binding, bind};
 use crate::tui::list::{List, searchable};
-use crate::tui::services::Slot;
 use crate::tui::widgets::{self, Canvas, Hit, text};
 use crate::tui::{format, theme};
 use study::{Entry, Placing, Study};
@@ -35,7 +35,7 @@ pub static SCREEN: Screen = Screen {
     bindings,
     list: |app| if app.results.side.lists_winners() { &app.results.winners } else { &app.results.detail },
     list_mut: |app| if app.results.side.lists_winners() { &mut app.results.winners } else { &mut app.results.detail },
-    entered: load_if_stale,
+    entered: load::load_if_stale,
     refilter,
     moved: |_| {},
 };
@@ -104,13 +104,6 @@ enum Sort {
 
 const SORTS: [Sort; 7] = [Sort::File, Sort::Size, Sort::Kernel, Sort::Time, Sort::Speed, Sort::Lead, Sort::Change];
 
-struct Loaded {
-    study: Result<Study>,
-    failures: Vec<Failure>,
-    origin: Option<Target>,
-    watched: Vec<PathBuf>,
-}
-
 impl Side {
     fn lists_winners(self) -> bool {
         matches!(self, Self::Winners | Self::Speed | Self::Compare)
@@ -146,95 +139,6 @@ impl State {
             }
             _ => self.selected().map(|(_, entry)| entry.placing()),
         }
-    }
-}
-
-pub fn open(app: &mut App, path: PathBuf) {
-    offer(app, path, false);
-    app.results.side = Side::Winners;
-    app.go(Tab::Results);
-}
-
-/// Points the screen at a path without going there. It is read when it is looked at, or at once if `eagerly`.
-pub fn offer(app: &mut App, path: PathBuf, eagerly: bool) {
-    if app.results.path.as_ref() != Some(&path) {
-        app.results = State { path: Some(path), ..State::default() };
-    }
-    app.results.stale = true;
-    if eagerly || app.tab == Tab::Results {
-        load_if_stale(app);
-    }
-}
-
-pub fn seek(app: &mut App, wanted: Option<(String, Vec<u64>)>) {
-    app.results.wanted = wanted;
-}
-
-pub fn files_changed(app: &mut App, paths: &[PathBuf]) {
-    let Some(shown) = app.results.path.clone() else { return };
-    let concerns = |path: &PathBuf| match shown.is_dir() {
-        // The store changes with every measurement, and the files that are read here only now and then.
-        true => path.starts_with(&shown) && !format::file_name(path).starts_with("tensile.db"),
-        false => path.with_extension("") == shown.with_extension(""),
-    };
-    if paths.iter().any(concerns) {
-        offer(app, shown, false);
-    }
-}
-
-/// One reading at a time, so that a folder that never stops changing still gets shown.
-fn load_if_stale(app: &mut App) {
-    let Some(path) = app.results.path.clone().filter(|_| app.results.stale && !app.results.loading) else { return };
-    (app.results.stale, app.results.loading) = (false, true);
-    let read = path.clone();
-    app.spawn(
-        Slot::Results,
-        move || load(read),
-        move |app, loaded| {
-            if app.results.path.as_ref() == Some(&path) {
-                show(app, loaded);
-            }
-        },
-    );
-}
-
-fn load(path: PathBuf) -> Loaded {
-    let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-    let watched = [folder.to_owned(), path.join("2_BenchmarkData"), path.join("3_LibraryLogic")];
-    let watched = watched.into_iter().filter(|folder| folder.is_dir()).collect();
-    let (failures, origin) = kernel::history(&path);
-    Loaded { study: Study::open(&path), failures, origin, watched }
-}
-
-fn show(app: &mut App, Loaded { study, failures, origin, watched }: Loaded) {
-    let state = &mut app.results;
-    let before = state.selected().map(|(study, entry)| study.key(entry));
-    // What was written into a new folder before it was watched would be missed.
-    state.stale |= state.watched != watched && !state.watched.is_empty();
-    (state.loading, state.failures, state.origin, state.watched) = (false, failures, origin, watched);
-    match study {
-        Err(error) => state.notices = vec![Diagnostic::from_error(&error)],
-        Ok(study) => {
-            let is_wanted = |entry: &Entry| {
-                state
-                    .wanted
-                    .as_ref()
-                    .is_some_and(|(problem, size)| (problem, size) == (&entry.record.problem, &entry.record.size))
-            };
-            let item = study.entries.iter().position(is_wanted).or_else(|| study.find(&before?));
-            state.notices = study.results.notices.clone();
-            state.table = state.table.min(study.tables.len().saturating_sub(1));
-            state.comparison = state.comparison.take().map(|comparison| comparison.against(&study));
-            (state.study, state.wanted) = (Some(Arc::new(study)), None);
-            list_winners(state);
-            state.winners.select(item.unwrap_or(0));
-            list_detail(state);
-        }
-    }
-    match app.tab {
-        Tab::Results => load_if_stale(app),
-        Tab::Problems => super::problems::refresh(app),
-        _ => {}
     }
 }
 
@@ -305,11 +209,14 @@ fn sort_by(app: &mut App, column: usize) {
 
 fn bindings(app: &App) -> Vec<Binding> {
     let state = &app.results;
+    if state.study.as_ref().is_none_or(|study| study.tables.is_empty()) {
+        return vec![actions::open_binding()];
+    }
     let (side, sort) = (state.side as usize, state.sort as usize);
     let turn = move |by: usize| move |app: &mut App| turn_to(app, side + by);
     let mut bindings = match state.side {
         Side::Winners | Side::Speed => {
-            vec![bind("enter", "ranking", "rank every kernel at this size", |app| turn_to(app, 1))]
+            vec![bind("enter", "rank", "rank every kernel at this size", |app| turn_to(app, 1))]
         }
         Side::Compare => vec![bind("enter", "other run", "choose the run to compare with", actions::ask_for_other)],
         Side::Ranking | Side::HeatMap => {

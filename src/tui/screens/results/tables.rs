@@ -16,15 +16,15 @@ const NOISE: f64 = 0.02;
 
 pub fn winners(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
     let state = &app.results;
-    let [table, side] = widgets::columns(area, [Fill(1), Length(if canvas.is_wide() { 52 } else { 0 })]);
+    let [table, side] = widgets::columns(area, [Fill(1), Length(if canvas.is_wide() { area.width / 3 } else { 0 })]);
     winners_table(state, study, canvas, table);
     let Some((_, entry)) = state.selected().filter(|_| canvas.is_wide()) else { return };
     let [top, bottom] = widgets::rows(side, [Length(12), Fill(1)]);
     let inner = canvas.panel(top, &format!("Leaders at {}", format::size(&entry.record.size)));
     for (row, placing) in inner.rows().zip(study.ranking(entry)) {
-        let [name, meter, speed] = widgets::columns(row, [Fill(1), Length(11), Length(7)]);
+        let [name, meter, speed] = widgets::columns(row, [Fill(1), Length(6), Length(7)]);
         canvas.line(Rect { width: name.width.saturating_sub(1), ..name }, kernel_name(&study.solution(placing).name));
-        canvas.line(meter, widgets::bar(f64::from(placing.gflops) / entry.record.gflops, 10, theme::GOOD));
+        canvas.line(meter, widgets::bar(f64::from(placing.gflops) / entry.record.gflops, meter.width, theme::GOOD));
         canvas.line(speed, Line::raw(format::measure(placing.gflops.into())).right_aligned());
     }
     canvas.note(bottom, "Winner", kernel::describe(app, study, entry.placing()));
@@ -57,7 +57,7 @@ pub fn winners_table(state: &State, study: &Study, canvas: &mut Canvas, area: Re
 pub fn ranking(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
     let state = &app.results;
     let Some((_, entry)) = state.selected() else { return canvas.placeholder(area, "Select a size under Winners.") };
-    let [table, side] = widgets::columns(area, [Fill(1), Length(if canvas.is_wide() { 52 } else { 0 })]);
+    let [table, side] = widgets::columns(area, [Fill(1), Length(if canvas.is_wide() { area.width / 3 } else { 0 })]);
     let columns = [
         Column::number("#", 4),
         Column::text("Kernel", 24).growing(1),

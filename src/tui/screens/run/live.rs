@@ -31,6 +31,8 @@ pub struct Live {
     pub summary: Option<Summary>,
     /// In order of group and position.
     pub winners: Vec<Winner>,
+    /// The columns that the longest of their sizes takes.
+    pub size_width: usize,
     pub compiled: Vec<Compiled>,
     /// Of the winners, or of the compiled kernels when only compiling.
     pub list: List,
@@ -73,8 +75,9 @@ impl Live {
             }
             Event::Stage(stage) => {
                 let (kernels, sizes) = (format::counted(stage.kernels, "kernel"), format::counted(stage.sizes, "size"));
+                let title = format!("{} {}", stage.name, self.problem(&stage.problem));
                 let work = if stage.kernels > 0 { format!(": {kernels}, {sizes}") } else { String::new() };
-                self.note(format!("{} {}{work}", stage.name, self.problem(&stage.problem)).into());
+                self.note(format!("{}{work}", title.trim_end()).into());
                 self.stage = Some(stage);
             }
             Event::Progress(progress) => self.progress = progress,
@@ -121,11 +124,10 @@ impl Live {
         self.list.show_word_matches(texts.iter());
     }
 
+    /// A filtered list catches up at the next tick, since rows can come by the thousand.
     fn rows_changed(&mut self) {
         let rows = if self.compile_only { self.compiled.len() } else { self.winners.len() };
-        if self.list.is_filtered() {
-            self.refilter();
-        } else {
+        if !self.list.is_filtered() {
             self.list.shown.extend(self.list.shown.len()..rows);
         }
     }
@@ -137,6 +139,7 @@ impl Live {
         match self.winners.binary_search_by_key(&(winner.group, winner.position), |old| (old.group, old.position)) {
             Ok(place) => self.winners[place] = winner,
             Err(place) => {
+                self.size_width = self.size_width.max(format::size(&winner.size).chars().count());
                 self.winners.insert(place, winner);
                 self.rows_changed();
             }

@@ -36,7 +36,7 @@ pub static SCREEN: Screen = Screen {
 #[derive(Default)]
 pub struct State {
     /// Turns the spinner.
-    pub ticks: usize,
+    ticks: usize,
     /// The run in progress, or the last one.
     pub live: Option<Live>,
     setup: setup::Setup,
@@ -83,14 +83,26 @@ pub fn set_up(app: &mut App) {
     app.go(Tab::Run);
 }
 
+pub fn tick(app: &mut App) {
+    app.run.ticks += 1;
+    app.run.live.iter_mut().filter(|live| live.list.is_filtered()).for_each(Live::refilter);
+}
+
 pub fn event(app: &mut App, event: Event) {
     let Some(live) = &mut app.run.live else { return };
     let (finished, wrote) = (matches!(event, Event::Finished(_)), matches!(event, Event::Wrote { .. }));
     let troubled = matches!(event, Event::Failure(_) | Event::Diagnostic(_));
     live.apply(event, &app.folder);
-    if (wrote || finished) && !live.compile_only {
-        let output = live.output.clone();
+    let output = live.output.clone();
+    let reading_others = app.tab == Tab::Results && app.results.path.as_ref().is_some_and(|path| *path != output);
+    if (wrote || finished) && !live.compile_only && !reading_others {
         results::offer(app, output, finished);
+    }
+    if finished {
+        tick(app);
+    }
+    if finished && app.tab != Tab::Run {
+        app.tell("The run has ended.");
     }
     if troubled && app.tab == Tab::Problems {
         super::problems::refresh(app);

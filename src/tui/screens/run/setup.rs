@@ -15,7 +15,7 @@ use crate::tui::app::App;
 use crate::tui::keys::{Binding, bind};
 use crate::tui::list::List;
 use crate::tui::popup::Popup;
-use crate::tui::screens::assessment::{Assessment, verdict};
+use crate::tui::screens::assessment::{Assessment, groups, verdict};
 use crate::tui::screens::configs::Source;
 use crate::tui::screens::{Tab, edit, sensors};
 use crate::tui::services::{Request, Slot};
@@ -50,14 +50,14 @@ const SETTINGS: [Setting; 6] = [
     Setting {
         key: "b",
         name: "Budget",
-        help: "search for this long instead of trying every kernel",
+        help: "search for this long, not everything",
         value: |app| app.run.setup.budget.map_or("none".into(), |time| humantime::format_duration(time).to_string()),
         change: ask_for_budget,
     },
     Setting {
         key: "x",
         name: "Explore",
-        help: "add our own search space for the target",
+        help: "add our own search space",
         value: |app| tick(app.run.setup.explore),
         change: |app| {
             app.run.setup.explore ^= true;
@@ -67,14 +67,14 @@ const SETTINGS: [Setting; 6] = [
     Setting {
         key: "o",
         name: "Output",
-        help: "an earlier run's folder resumes that run",
+        help: "an earlier run's folder resumes it",
         value: |app| format::path(app.run.setup.output(), &app.folder),
         change: ask_for_output,
     },
     Setting {
         key: "f",
         name: "Fresh",
-        help: "measure again what the folder has already",
+        help: "measure again what the folder has",
         value: |app| tick(app.run.setup.fresh),
         change: |app| app.run.setup.fresh ^= true,
     },
@@ -262,7 +262,7 @@ fn start_label(app: &App) -> String {
 pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
     let setup = &app.run.setup;
     let [top, lower] = widgets::rows(area, [Length(SETTINGS.len() as u16 + 2), Fill(1)]);
-    let columns = [Column::text("", 14), Column::text("", 19), Column::text("", 10).growing(1)];
+    let columns = [Column::text("", 14), Column::text("", 19).growing(1), Column::text("", 36).growing(3).optional()];
     Table::new("Ready to run", &columns, &setup.list).draw(canvas, top, |item| {
         let Setting { name, help, value, .. } = SETTINGS[item];
         match item {
@@ -295,12 +295,7 @@ fn describe(assessment: &Assessment, in_full: bool) -> Vec<Line<'static>> {
         lines.push(Line::default());
         lines.extend(assessment.funnel());
         lines.push(Line::default());
-        for group in &assessment.document.config.groups {
-            let sizes = group.sizes.iter().take(12).map(|size| format::size(&group.problem.shown(size)));
-            let more = group.sizes.len().checked_sub(13).map(|more| format!("and {} more", format::count(more + 1)));
-            let problem = Span::styled(format!("{:<7} ", format::problem(&group.problem)), theme::KERNEL);
-            lines.push(vec![problem, sizes.chain(more).collect::<Vec<_>>().join(", ").into()].into());
-        }
+        lines.extend(groups(&assessment.document, 12));
     }
     lines
 }

@@ -34,7 +34,7 @@ pub fn draw(app: &App, live: &Live, canvas: &mut Canvas, area: Rect) {
     }
     let (winners, device, chart, log);
     if canvas.is_wide() {
-        let [left, right] = widgets::columns(body, [Fill(2), Fill(1)]);
+        let [left, right] = widgets::columns(body, [Fill(7), Fill(3)]);
         [winners, log] = widgets::rows(left, [Fill(3), Fill(1)]);
         let [sensors, speed, selected] = widgets::rows(right, [Length(sensors::HEIGHT), Fill(1), Fill(1)]);
         (device, chart) = (sensors, speed);
@@ -61,7 +61,7 @@ fn draw_header(app: &App, live: &Live, canvas: &mut Canvas, area: Rect) {
             (false, false) => ("✗ Ended with errors (see Problems) after", theme::BAD),
         };
         let outcome = match live.compile_only {
-            true => format!("{} for {}, none timed", format::counted(counts.compiled, "code object"), live.place),
+            true => format!("{} for {}, none timed", format::counted(live.compiled.len(), "code object"), live.place),
             false => format::counted(live.winners.len(), "winner"),
         };
         let gain = live.gain.as_ref().map_or(String::new(), |gain| format!(" · {gain}"));
@@ -90,13 +90,10 @@ fn draw_header(app: &App, live: &Live, canvas: &mut Canvas, area: Rect) {
     canvas.line(name, left);
     canvas.line(meter, widgets::bar(*fraction, meter.width, style));
     canvas.line(figures, right);
-    let config = live
-        .stage
-        .as_ref()
-        .map(|stage| format!("{} · {}", format::file_name(&stage.config), live.problem(&stage.problem)));
-    let place = Span::styled(format!("{} · {} ", config.unwrap_or_default(), format::size(size)), theme::MUTED);
-    if live.stage.is_some() {
-        canvas.line(third, vec![place, Span::styled(short_name(kernel), theme::KERNEL)]);
+    if let Some(stage) = live.stage.as_ref().filter(|stage| !stage.problem.is_empty()) {
+        let place =
+            format!("{}  {} {}  ", format::file_name(&stage.config), live.problem(&stage.problem), format::size(size));
+        canvas.line(third, vec![Span::styled(place, theme::MUTED), Span::styled(short_name(kernel), theme::KERNEL)]);
     }
 }
 
@@ -122,7 +119,7 @@ fn tally(counts: &Counts, compile_only: bool) -> Line<'static> {
 fn draw_winners(live: &Live, canvas: &mut Canvas, area: Rect) {
     let columns = [
         Column::text("Type", 6).only_if(live.has_several_problems()),
-        Column::text("M×N×K", if canvas.is_wide() { 22 } else { 17 }),
+        Column::text("M×N×K", live.size_width.clamp(5, 30) as u16),
         Column::text("Kernel", 12).growing(1),
         Column::number("µs", 7),
         Column::number("GFLOP/s", 7),
@@ -218,7 +215,7 @@ pub fn details(app: &App, live: &Live) -> Vec<Line<'static>> {
     let peak = share_of_peak.map_or(String::new(), |share| format!(", {} of peak", format::percent(share)));
     let facts = [
         text::fact("Size", format!("{} {}", live.problem(problem), format::size(size))),
-        named(kernel),
+        named(short_name(kernel)),
         text::fact("Time", format!("{} µs", format::measure(*microseconds))),
         text::fact("Speed", format!("{} GFLOP/s{peak}", format::measure(*gflops))),
         text::fact("Lead", format::lead(*lead)),

@@ -13,7 +13,7 @@ mod other_files;
 mod overrides;
 mod presets;
 pub mod problem_type;
-pub mod sizes;
+mod sizes;
 mod splice;
 mod stages;
 mod syntax;
@@ -49,10 +49,6 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn open(path: &Path, overrides: &Overrides) -> Result<Self> {
-        Ok(Self::parse(path, read_text(path)?, overrides))
-    }
-
     pub fn parse(path: &Path, text: String, overrides: &Overrides) -> Self {
         Source::new(path, text).into_document(None, overrides)
     }

@@ -19,7 +19,6 @@ pub struct Block {
     pub shape: Shape,
     /// Of the section or, if it is absent, of what would hold it.
     pub address: Address,
-    pub present: bool,
     pub fields: Vec<Field>,
     /// The keys that lead from `address` to an absent section, each with whether it is an item of a list.
     pub(super) missing: Vec<(&'static str, bool)>,
@@ -165,6 +164,6 @@ impl<'a> Place<'a> {
             fields.extend(entries.map(|(position, (key, value))| field(key, value, item.address.child(position))));
         }
         let (address, missing) = (self.address.clone(), self.missing.clone());
-        Block { title: title.into(), group, section, shape, address, present: self.node.is_some(), fields, missing }
+        Block { title: title.into(), group, section, shape, address, fields, missing }
     }
 }

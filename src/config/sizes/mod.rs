@@ -3,14 +3,12 @@
 mod exact;
 mod range;
 
-use anyhow::Result;
-
 use super::convolution::Convolution;
 use super::findings::Findings;
 use super::keys::{self, Entry};
 use super::limits;
 use super::tree::Node;
-use crate::parameter::{Section, Value, Values};
+use crate::parameter::{Section, Values};
 use crate::problem::{Operation, ProblemType, Size, Tensor};
 
 /// What a list's sizes are for.
@@ -24,15 +22,8 @@ pub struct Context<'a> {
 /// A size, and how often the user's workload runs it.
 pub type Counted = (Size, u64);
 
-/// Reads the list of a solution file, which may be null.
-pub fn from_value(list: &Value, problem: &ProblemType) -> Result<Vec<Size>> {
-    let (mut findings, globals) = (Findings::new(""), Values::new(Section::Global));
-    let sizes = read(&Node::from_value(list), Context { problem, convolution: None, globals: &globals }, &mut findings);
-    findings.into_result(Some(sizes.into_iter().map(|(size, _)| size).collect()))
-}
-
 /// The sizes of all ranges and then the others, as upstream orders them.
-pub(super) fn read(list: &Node, context: Context, findings: &mut Findings) -> Vec<Counted> {
+pub fn read(list: &Node, context: Context, findings: &mut Findings) -> Vec<Counted> {
     let (mut sizes, mut singles) = (Vec::new(), Vec::new());
     for item in list.items_or_self() {
         if findings.has_given_up() {
@@ -64,7 +55,7 @@ pub(super) fn read(list: &Node, context: Context, findings: &mut Findings) -> Ve
 }
 
 /// One size for each side, with M, N and K all that long and a batch of 1.
-pub(super) fn cubes(problem: &ProblemType, sides: &[u64]) -> Vec<Size> {
+pub fn cubes(problem: &ProblemType, sides: &[u64]) -> Vec<Size> {
     let batch = problem.roles().batch;
     let extents =
         |side: u64| (0..problem.index_count()).map(|index| if batch.contains(&index) { 1 } else { side }).collect();
@@ -72,7 +63,7 @@ pub(super) fn cubes(problem: &ProblemType, sides: &[u64]) -> Vec<Size> {
 }
 
 /// Takes room for more sizes, if the file has any left.
-pub(super) fn reserve(count: usize, node: &Node, findings: &mut Findings) -> Option<()> {
+pub fn reserve(count: usize, node: &Node, findings: &mut Findings) -> Option<()> {
     let left = findings.sizes_left.checked_sub(count);
     if left.is_none() {
         let message = format!("here the file passes the limit of {} sizes", limits::SIZES);

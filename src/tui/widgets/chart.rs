@@ -11,10 +11,12 @@ use crate::tui::{format, theme};
 
 /// Speeds against something else. The vertical axis starts at zero.
 pub struct Plot<'a> {
-    pub series: Vec<(&'a [(f64, f64)], GraphType, Marker, Style)>,
+    pub series: Vec<Series<'a>>,
     pub across: [f64; 2],
     pub label: fn(f64) -> String,
 }
+
+type Series<'a> = (&'a [(f64, f64)], GraphType, Marker, Style);
 
 impl Plot<'_> {
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {

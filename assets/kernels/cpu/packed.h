@@ -118,9 +118,9 @@ static void multiply_step(const struct step *step, const struct step *next) {
             tile.i = step->rows.start + i;
             tile.rows = least(step->rows.length - i, TILE_ROWS);
             const int is_lowest = i + TILE_ROWS >= step->rows.length;
-            if (!is_lowest) fetch_output(&out, tile.i + TILE_ROWS, tile.j);
-            else if (!is_last) fetch_output(&out, step->rows.start, tile.j + TILE_COLUMNS);
-            else fetch_output(&out, next->rows.start, next->columns.start);
+            tile.next_output = !is_lowest ? out.c + tile.i + TILE_ROWS + tile.j * out.ldc
+                               : !is_last ? out.c + step->rows.start + (tile.j + TILE_COLUMNS) * out.ldc
+                                          : out.c + next->rows.start + next->columns.start * out.ldc;
             if (fetches && i == 0 && (is_last ? !next_b.length : !is_fresh)) {
                 tile.fetch = TRANSPOSE_B ? (struct fetch){following.start, LINE, TILE_COLUMNS * LINE}
                                          : (struct fetch){following.start, following.step, LINE};

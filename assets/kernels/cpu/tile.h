@@ -21,6 +21,8 @@ struct tile {
     struct panel a, b;
     struct fetch fetch;
     const struct output *output;
+    /* The corner of C in the tile that comes next. */
+    const real *next_output;
     extent depth, i, j;
     int rows, columns;
 };
@@ -48,6 +50,16 @@ INLINE void add_outer_product(const int vectors, vector sums[][TILE_VECTORS], st
     b->start += TRANSPOSE_B ? b->step : 1;
 }
 
+/* Fetches a column of C for every eight steps of K, since a whole tile at once would stall the sums. */
+INLINE const real *fetch_output(const real *column, extent ldc) {
+    UNROLLED for (int steps = 0; steps < LINE; steps += 8, column += ldc) {
+        UNROLLED for (int row = 0; row < TILE_ROWS + LINE - 1; row += LINE) {
+            __builtin_prefetch(column + least(row, TILE_ROWS - 1));
+        }
+    }
+    return column;
+}
+
 INLINE void multiply_vectors(const int vectors, const struct tile *tile) {
     /* With few sums each multiply-add would wait for the one before, so odd steps of K get sums of their own. */
     const int alternates = vectors * TILE_COLUMNS <= 6;
@@ -55,7 +67,10 @@ INLINE void multiply_vectors(const int vectors, const struct tile *tile) {
     EACH_SUM sums[column][v] = odd_sums[column][v] = (vector){0};
     struct panel a = tile->a, b = tile->b;
     struct fetch fetch = tile->fetch;
+    const extent ldc = tile->output->ldc;
+    const real *unfetched = tile->next_output, *const end = unfetched + TILE_COLUMNS * ldc;
     for (extent lines = tile->depth / LINE; lines > 0; lines--, fetch.start += fetch.along) {
+        if (unfetched < end) unfetched = fetch_output(unfetched, ldc);
         EACH_COLUMN __builtin_prefetch(fetch.start + column * fetch.across, 0, 2);
         UNROLL(4) for (int l = 0; l < LINE; l += 1 + alternates) {
             add_outer_product(vectors, sums, &a, &b);
@@ -93,13 +108,4 @@ OUTLINED void multiply_tile(const struct tile *tile) {
         return; \
     }
     WITH_VECTORS(6) WITH_VECTORS(5) WITH_VECTORS(4) WITH_VECTORS(3) WITH_VECTORS(2) WITH_VECTORS(1)
-}
-
-INLINE void fetch_output(const struct output *out, extent i, extent j) {
-    const real *c = out->c + i + j * out->ldc;
-    EACH_COLUMN {
-        UNROLLED for (int row = 0; row < TILE_ROWS + LINE - 1; row += LINE) {
-            __builtin_prefetch(c + column * out->ldc + least(row, TILE_ROWS - 1));
-        }
-    }
 }

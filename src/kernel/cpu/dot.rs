@@ -33,7 +33,7 @@ pub fn constants([rows, columns]: [i64; 2]) -> [(&'static str, i64); 2] {
 }
 
 pub fn register_tiles(machine: Machine) -> [[i64; 2]; 2] {
-    if machine.has_many_registers() { [[4, 4], [6, 4]] } else { [[3, 4], [4, 2]] }
+    if machine.has_many_registers() { [[4, 4], [5, 5]] } else { [[3, 4], [4, 2]] }
 }
 
 fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {

@@ -97,7 +97,8 @@ fn nearest_tile(machine: Machine, [rows, columns]: [i64; 2]) -> [i64; 2] {
 /// The best for large sizes comes first. The last has sides that are powers of two, as many small sizes do.
 pub fn register_tiles(machine: Machine) -> [[i64; 2]; 3] {
     match machine.cpu {
-        Cpu::Avx512 | Cpu::Neon => [[3, 8], [4, 6], [2, 8]],
+        Cpu::Avx512 => [[4, 6], [3, 8], [4, 4]],
+        Cpu::Neon => [[3, 8], [4, 6], [4, 4]],
         Cpu::Avx2 => [[3, 4], [2, 6], [2, 4]],
         // Without FMA, each product needs a register on its way to the sum.
         Cpu::Baseline => [[2, 5], [3, 3], [2, 4]],
@@ -107,8 +108,8 @@ pub fn register_tiles(machine: Machine) -> [[i64; 2]; 3] {
 /// Blocks of A from 100 kB to 800 kB, for second-level caches from 256 kB to 2 MB. The safest comes first.
 pub fn cache_blocks(machine: Machine) -> [[i64; 3]; 5] {
     let blocks = match machine.cpu {
-        Cpu::Avx512 => [[192, 384], [384, 384], [384, 512], [192, 768], [96, 256]],
-        _ => [[96, 512], [144, 512], [192, 384], [48, 1024], [96, 256]],
+        Cpu::Avx512 => [[256, 384], [384, 384], [384, 512], [192, 768], [128, 256]],
+        _ => [[96, 512], [144, 512], [192, 384], [192, 768], [96, 256]],
     };
     blocks.map(|[rows, depth]| [rows * 4 / machine.real_bytes, 4096, depth])
 }
@@ -128,10 +129,14 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     let packing = [&[("PackA", 0), ("PackB", 0)][..], &[("PackA", 1)], &[("PackA", 1), ("PackB", 1)]];
     // A large transposed B is packed in any case.
     let sharing = [&[("SharePanels", 1)][..], &[("SharePanels", 0)], &[("SharePanels", 1), ("PackB", 1)]];
-    vec![
+    // With one tile of rows at a time, a small product starts to multiply before most of A has arrived.
+    let lowest = |tile: &[i64; 2]| space(&[*tile], &[256, 512].map(|depth| [tile[0] * machine.lanes(), 4096, depth]));
+    let mut spaces = vec![
         one_of(blocked, &sharing[..if problem.transpose_b() { 2 } else { 3 }]),
         one_of(one_block, &[&packing[..], &threads].concat()),
-    ]
+    ];
+    spaces.extend(tiles.iter().map(lowest));
+    spaces
 }
 
 /// The space, times alternatives that each set a few parameters together.

@@ -17,6 +17,9 @@ pub type Work = [f64; 5];
 /// The model counts as this many seconds of evidence, so that the first measurements do not swing the estimate.
 const PRIOR_SECONDS: f64 = 0.05;
 
+/// The compilers start together, so they say nothing of their speed until about this much of their work has come back.
+const FIRST_WAVE_SECONDS: f64 = 0.75;
+
 #[derive(Default)]
 pub struct Meter {
     /// What each group has left.
@@ -59,8 +62,21 @@ impl Meter {
         let probe_rate = rate(Activity::Probe as usize, 1.0);
         let prior = |activity: usize| if activity == Activity::Race as usize { probe_rate } else { 1.0 };
         let left = |activity: usize| {
-            rate(activity, prior(activity)) * self.groups.iter().map(|work| work[activity]).sum::<f64>()
+            let planned: f64 = self.groups.iter().map(|work| work[activity]).sum();
+            if activity == Activity::Compile as usize && self.modelled[activity] < FIRST_WAVE_SECONDS {
+                return (planned + self.modelled[activity] - self.actual[activity]).max(planned / 2.0);
+            }
+            rate(activity, prior(activity)) * planned
         };
         (!self.groups.is_empty()).then(|| (0..self.actual.len()).map(left).sum::<f64>() + self.closing_seconds)
     }
+}
+
+#[test]
+fn waiting_for_the_first_code_objects_does_not_lengthen_the_estimate() {
+    let mut meter = Meter::new(vec![[4.0, 0.0, 0.0, 0.0, 0.0]], 0.0);
+    meter.credit(0, Activity::Compile, 0.0, Some(Duration::from_millis(500)));
+    assert_eq!(meter.seconds_left(), Some(3.5));
+    meter.credit(0, Activity::Compile, 1.0, Some(Duration::from_millis(1500)));
+    assert!(meter.seconds_left().is_some_and(|left| (5.7..6.0).contains(&left)), "twice as slow as modelled");
 }

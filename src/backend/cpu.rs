@@ -13,7 +13,7 @@ use super::toolchain::Recipe;
 use super::{Address, Args, Backend, Fault, Foreign, Runtime, Timing, os};
 use crate::diagnostic::Diagnostic;
 use crate::solution::Launch;
-use crate::target::{Chip, Device, Target};
+use crate::target::{Chip, Device, Target, hosts};
 
 pub(super) static BACKEND: Backend = Backend {
     devices,
@@ -26,19 +26,31 @@ pub(super) static BACKEND: Backend = Backend {
 fn devices() -> Result<Vec<Device>, Diagnostic> {
     let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_frequency());
     let system = System::new_with_specifics(wanted.with_memory(MemoryRefreshKind::nothing().with_ram()));
-    let first = system.cpus().first();
-    let device = Target::named("cpu").map(|target| Device {
+    let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty()).unwrap_or("CPU");
+    let (position, target) = instruction_set()?;
+    Ok(vec![Device {
+        // Held to narrower instructions it is another device, whose results must not mix with those of the widest.
+        name: if position == 0 { brand.into() } else { format!("{brand} ({})", target.codename) },
         target,
         index: 0,
-        name: first.map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty()).unwrap_or("CPU").to_owned(),
         memory_bytes: system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory),
         units: tensile_threads().max(1).unsigned_abs(),
         clock_mhz: system.cpus().iter().map(|cpu| cpu.frequency() as u32).max().unwrap_or(0),
         cache_bytes: os::last_level_cache_bytes().unwrap_or(8 << 20),
         integrated: false,
         pci_address: None,
-    });
-    Ok(device.into_iter().collect())
+    }])
+}
+
+/// The widest of this machine's instruction sets, or the one in TENSILE_CPU, with its position among them.
+fn instruction_set() -> Result<(usize, Target), Diagnostic> {
+    let asked = std::env::var("TENSILE_CPU").unwrap_or_default();
+    let is_asked = |(_, target): &(usize, Target)| asked.is_empty() || target.codename.eq_ignore_ascii_case(&asked);
+    hosts().enumerate().find(is_asked).ok_or_else(|| {
+        let names: Vec<String> = hosts().map(|target| target.codename).collect();
+        let help = format!("unset it, or set it to one of: {}", names.join(", "));
+        Diagnostic::error(format!("TENSILE_CPU asks for `{asked}`, which this processor does not run"), help)
+    })
 }
 
 fn recipe(target: &Target) -> Result<Recipe, Diagnostic> {

@@ -44,22 +44,27 @@ impl Cpu {
     }
 }
 
-pub fn host() -> Target {
-    let cpu = detect();
-    let codename = format!("{cpu:?}").to_lowercase();
-    Target { name: "cpu".into(), codename, products: "this machine's processor".into(), chip: Chip::Cpu(cpu) }
-}
-
-fn detect() -> Cpu {
+/// The instruction sets that this machine runs, the widest first.
+fn detect() -> &'static [Cpu] {
     #[cfg(target_arch = "x86_64")]
     {
         use std::is_x86_feature_detected as has;
         if has!("avx512f") && has!("avx512vl") && has!("avx512bw") && has!("avx512dq") {
-            return Cpu::Avx512;
+            return &[Cpu::Avx512, Cpu::Avx2, Cpu::Baseline];
         }
         if has!("avx2") && has!("fma") && has!("f16c") {
-            return Cpu::Avx2;
+            return &[Cpu::Avx2, Cpu::Baseline];
         }
     }
-    if cfg!(target_arch = "aarch64") { Cpu::Neon } else { Cpu::Baseline }
+    if cfg!(target_arch = "aarch64") { &[Cpu::Neon] } else { &[Cpu::Baseline] }
+}
+
+/// This machine's processor with each of its instruction sets, the widest first.
+pub fn hosts() -> impl Iterator<Item = Target> {
+    detect().iter().map(|&cpu| Target {
+        name: "cpu".into(),
+        codename: format!("{cpu:?}").to_lowercase(),
+        products: "this machine's processor".into(),
+        chip: Chip::Cpu(cpu),
+    })
 }

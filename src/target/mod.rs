@@ -7,7 +7,7 @@ mod nvidia;
 use serde::{Deserialize, Serialize};
 
 pub use amd::Instructions;
-pub use cpu::Cpu;
+pub use cpu::{Cpu, hosts};
 
 use crate::problem::ProblemType;
 
@@ -85,7 +85,7 @@ impl Target {
     /// The architecture of that name, or this machine's processor for `cpu`.
     pub fn named(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
-        if name == "cpu" { Some(cpu::host()) } else { nvidia::named(&name).or_else(|| amd::named(&name)) }
+        if name == "cpu" { hosts().next() } else { nvidia::named(&name).or_else(|| amd::named(&name)) }
     }
 
     /// Every GPU architecture in the tables.

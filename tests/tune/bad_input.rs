@@ -28,6 +28,7 @@ fn bad_input_is_refused_and_output_is_left_alone() {
     let before = files(&sandbox.path("out"));
 
     refused(finish(sandbox.command(&TUNE).env("CC", "no-such-cc")), "`no-such-cc` was not found");
+    refused(finish(sandbox.command(&TUNE).env("TENSILE_CPU", "mmx")), "TENSILE_CPU asks for `mmx`");
     let on = |target: &str| {
         finish(
             sandbox.command(&["tune", "config.yaml", "-o", "out", "--target", target]).env("CUDA_VISIBLE_DEVICES", ""),

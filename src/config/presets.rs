@@ -7,4 +7,5 @@ macro_rules! presets {
 }
 
 /// File names and texts, the quickest first. The first line of each is a comment that describes it.
-pub const PRESETS: &[(&str, &str)] = presets!["sgemm_quick.yaml", "llm_inference.yaml", "whole_library.yaml"];
+pub const PRESETS: &[(&str, &str)] =
+    presets!["sgemm_quick.yaml", "sgemm_large.yaml", "llm_inference.yaml", "whole_library.yaml"];

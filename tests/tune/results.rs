@@ -115,3 +115,15 @@ fn compile_only_leaves_code_objects_and_no_times() {
     assert!(std::fs::read(sandbox.path(&file)).unwrap().starts_with(b"\x7fELF"));
     assert!(!sandbox.path("out/2_BenchmarkData").exists());
 }
+
+#[test]
+fn paths_may_have_spaces_and_any_letters() {
+    let sandbox = Sandbox::new();
+    let (file, output) = ("mes réglages/größe 'eins'.yaml", "结果 $out; é");
+    sandbox.write(file, config(TWO_KERNELS, TWO_SIZES));
+    let mut tune = sandbox.command(&["tune", file, "-o", output, "--target", "cpu", "--json"]);
+    let outcome = common::finish(tune.env("TENSILE_CACHE_DIR", sandbox.path("mémoire cache"))).exits(0);
+    assert_eq!((totals(&outcome), winners(&sandbox, output).len()), ([4, 0, 0], 2));
+    let checked = sandbox.run(&["client", "--library-file", output, "--json"]).exits(0).json();
+    assert_eq!(checked.iter().filter(|line| line["validation"] == "PASSED").count(), 2);
+}

@@ -1,22 +1,41 @@
 #!/usr/bin/env python3
 """Scores a generated library's choice of kernel at sizes that were not tuned, and times the choice itself.
 
-    bench/selector.py [--target cuda] [--type S] [--budget 30s] [--tensile target/release/tensile]
+    bench/selector.py [--target cuda] [--type S] [--budget 30s] [--output DIR] [--tensile target/release/tensile]
+    bench/selector.py --rescore DIR
 
 It tunes 200 random sizes, then times every kernel of the library at 100 others. The best kernel of a size is picked in
 one pass and timed in a second, so that noise does not favour it. The targets are 95% and 1 microsecond.
+
+--output keeps the run and all times. --rescore makes that run's library again with another build of tensile, and
+scores its choices against the kept times, which needs the target's compiler but not the device.
 """
 
 import argparse
+import ctypes
 import json
 import math
 import random
+import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from statistics import mean
+from typing import TypedDict
 
 Size = tuple[int, int, int, int]
+
+TUNED_SIZES = 200
+TYPES = ["S", "D", "C", "Z", "H", "HHS", "HSS", "BBS", "BSS", "I8II"]
+
+
+class Timed(TypedDict):
+    """One size, with each kernel's microseconds in the two passes. A kernel that does not take the size is left out."""
+
+    size: list[int]
+    passes: list[dict[str, float]]
+
 
 # The time of tensile_kernel_name for a size that it has not seen, and then for the same sizes again.
 TIMER = r"""
@@ -53,66 +72,122 @@ def random_sizes(count: int, largest: int, most_work: float) -> list[Size]:
     return list(sizes)
 
 
-def time_kernels(tensile: str, output: Path, sizes: list[Size], launches: int) -> dict[Size, list[dict]]:
-    command = [tensile, "client", "-l", str(output), "--json", "--best-solution=False", "--num-elements-to-validate=0"]
-    command += ["--rounds=3", f"--num-enqueues-per-sync={launches}"]
-    command += [f"--problem-size={','.join(map(str, size))}" for size in sizes]
-    timed: dict[Size, list[dict]] = {size: [] for size in sizes}
-    for line in subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines():
-        measurement = json.loads(line)
-        timed[tuple(measurement["size"])].append(measurement)
+def tune(arguments: argparse.Namespace, folder: Path, sizes: list[Size]) -> None:
+    listing, config = folder / "sizes.csv", folder / "config.yaml"
+    listing.write_text("transA,transB,M,N,batch,K\n" + "".join(f"N,N,{m},{n},{batch},{k}\n" for m, n, batch, k in sizes))
+    config.unlink(missing_ok=True)
+    subprocess.run([arguments.tensile, "new", listing, "--type", arguments.type, "-o", config], check=True)
+    command = [arguments.tensile, "tune", config, "-o", folder / "out", "--explore", "--target", arguments.target]
+    subprocess.run(command + (["--budget", arguments.budget] if arguments.budget else []), stdout=subprocess.DEVNULL)
+
+
+def time_kernels(arguments: argparse.Namespace, library: Path, kernels: int, sizes: list[Size]) -> list[Timed]:
+    """Each size is given to the client twice. The sizes that are not reached in time are left out."""
+    command = [arguments.tensile, "client", "-l", library, "--json", "--best-solution=False"]
+    command += ["--num-elements-to-validate=0", f"--rounds={arguments.rounds}", "--init-alpha=One", "--init-beta=Zero"]
+    command += [f"--num-enqueues-per-sync={4 if arguments.target == 'cpu' else 8}"]
+    command += [f"--problem-size={','.join(map(str, size))}" for size in sizes for _ in range(2)]
+    timed: list[Timed] = []
+    deadline, lines = time.monotonic() + arguments.seconds, []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as client:
+        for text in client.stdout or []:
+            lines.append(json.loads(text))
+            if len(lines) < 2 * kernels:
+                continue
+            halves = lines[:kernels], lines[kernels:]
+            passes = [{line["kernel"]: line["microseconds"] for line in half if line["microseconds"]} for half in halves]
+            timed.append({"size": lines[0]["size"], "passes": passes})
+            lines = []
+            if time.monotonic() > deadline:
+                client.terminate()
+                break
     return timed
 
 
-def report(scouted: dict[Size, list[dict]], timed: dict[Size, list[dict]]) -> None:
+class Library:
+    """The NN kernels of one type in a generated library."""
+
+    def __init__(self, folder: Path, type_name: str) -> None:
+        self.folder, self.type_name = folder, type_name
+        self.calls = ctypes.CDLL(str(folder / "library" / "libtensile_gemm.so"))
+        self.calls.tensile_manifest.restype = self.calls.tensile_kernel_name.restype = ctypes.c_char_p
+        self.calls.tensile_kernel_name.argtypes = [ctypes.c_int, ctypes.c_char, ctypes.c_char] + 4 * [ctypes.c_int64]
+        manifest = json.loads(self.calls.tensile_manifest())
+        self.target: str = manifest["target"]
+        self.kernels: list[str] = next(problem["kernels"] for problem in manifest["problems"] if problem["sizes"])
+
+    def choice(self, size: list[int]) -> str:
+        m, n, batch, k = size
+        return self.calls.tensile_kernel_name(TYPES.index(self.type_name), b"N", b"N", m, n, k, batch).decode()
+
+    def time_the_choice(self, program: Path) -> None:
+        flags = [f"-DTYPE=TENSILE_{self.type_name}", f"-I{self.folder}/include", f"-L{self.folder}/library"]
+        command = ["cc", "-O2", "-xc", "-", "-o", program, *flags, "-ltensile_gemm", f"-Wl,-rpath,{self.folder}/library"]
+        subprocess.run(command, input=TIMER, text=True, check=True)
+        subprocess.run([program], check=True)
+
+
+def report(library: Library, timed: list[Timed]) -> None:
     shares = []
-    for size, kernels in timed.items():
-        best = kernels[min(range(len(kernels)), key=lambda kernel: scouted[size][kernel]["microseconds"] or math.inf)]
-        chosen = next(kernel for kernel in kernels if kernel["chosen"])
-        shares.append((min(1.0, best["microseconds"] / chosen["microseconds"]), size, chosen["kernel"], best["kernel"]))
+    for entry in timed:
+        (scouted, times), chosen = entry["passes"], library.choice(entry["size"])
+        best = min(scouted, key=scouted.__getitem__)
+        shares.append((min(1.0, times[best] / times[chosen]), entry["size"], chosen, best))
     for share, size, chosen, best in sorted(shares)[:5]:
         print(f"{share:6.1%} at {size}: chose {chosen}, not {best}")
-    average, count = mean(share for share, *_ in shares), len(next(iter(timed.values())))
-    print(f"the choice reaches {average:.1%} of the best of {count} kernels, on average over {len(shares)} untuned sizes")
+    average, count = mean(share for share, *_ in shares), len(library.kernels)
+    print(f"the choice reaches {average:.1%} of the best of {count} kernels, over {len(shares)} untuned sizes", flush=True)
 
 
-def time_the_choice(library: Path, type_name: str) -> None:
-    program = library / "timer"
-    flags = [f"-DTYPE=TENSILE_{type_name}", f"-I{library}/include", f"-L{library}/library", "-ltensile_gemm"]
-    command = ["cc", "-O2", "-xc", "-", "-o", str(program), *flags, f"-Wl,-rpath,{library}/library"]
-    subprocess.run(command, input=TIMER, text=True, check=True)
-    subprocess.run([program], check=True)
+def measure(arguments: argparse.Namespace, folder: Path) -> tuple[Library, list[Timed]]:
+    on_cpu = arguments.target == "cpu"
+    largest = arguments.largest or (1024 if on_cpu else 8192)
+    random.seed(arguments.seed)
+    sizes = random_sizes(TUNED_SIZES + arguments.untuned, largest, (largest / 4 if on_cpu else largest / 5) ** 3)
+    folder.mkdir(parents=True, exist_ok=True)
+    tune(arguments, folder, sizes[:TUNED_SIZES])
+    library = Library(folder / "out" / "4_LibraryClient", arguments.type)
+    timed = time_kernels(arguments, library.folder, len(library.kernels), sizes[TUNED_SIZES:])
+    (folder / "times.json").write_text(json.dumps({"target": library.target, "type": arguments.type, "timed": timed}))
+    return library, timed
+
+
+def rescore(tensile: str, kept: Path, scratch: Path) -> tuple[Library, list[Timed]]:
+    record = json.loads((kept / "times.json").read_text())
+    subprocess.run([tensile, "library", "create", kept / "out", "-o", scratch, "--target", record["target"]], check=True)
+    # Only the device can say how many compute units it has, so the kept library's number is put back.
+    source, old_source = scratch / "source", kept / "out" / "4_LibraryClient" / "source"
+    units = next(line for line in (old_source / "catalogue.c").read_text().splitlines() if "tensile_tuned_units" in line)
+    lines = (source / "catalogue.c").read_text().splitlines()
+    (source / "catalogue.c").write_text("\n".join(units if "tensile_tuned_units" in line else line for line in lines))
+    if units not in lines:
+        subprocess.run(["make", "-s", "-C", source], check=True)
+    return Library(scratch, record["type"]), record["timed"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--target", default="cpu")
-    parser.add_argument("--type", default="S")
+    parser.add_argument("--type", default="S", choices=TYPES)
     parser.add_argument("--budget", help="search for this long; by default every kernel runs at every size")
     parser.add_argument("--largest", type=int, help="the longest M and N: by default 1024 on the CPU, 8192 on a GPU")
+    parser.add_argument("--untuned", type=int, default=100, help="how many other sizes to time")
+    parser.add_argument("--rounds", type=int, default=3, help="samples of each kernel in a pass")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="stop timing the other sizes after this long")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, help="keep the run and the times in this folder")
+    parser.add_argument("--rescore", type=Path, metavar="DIR", help="score against the times that --output kept")
     parser.add_argument("--tensile", default="target/release/tensile")
     arguments = parser.parse_args()
-    tensile, on_cpu = arguments.tensile, arguments.target == "cpu"
-    largest = arguments.largest or (1024 if on_cpu else 8192)
-    random.seed(arguments.seed)
-    sizes = random_sizes(300, largest, (largest / 4 if on_cpu else largest / 5) ** 3)
+    if not shutil.which(arguments.tensile):
+        parser.error(f"there is no {arguments.tensile}: run `cargo build --release`, or name one with --tensile")
     with tempfile.TemporaryDirectory() as scratch:
-        folder = (arguments.output or Path(scratch)).resolve()
-        folder.mkdir(exist_ok=True)
-        listing, config, output = folder / "sizes.csv", folder / "config.yaml", folder / "out"
-        rows = "".join(f"N,N,{m},{n},{batch},{k}\n" for m, n, batch, k in sizes[:200])
-        listing.write_text("transA,transB,M,N,batch,K\n" + rows)
-        config.unlink(missing_ok=True)
-        subprocess.run([tensile, "new", listing, "--type", arguments.type, "-o", config], check=True)
-        budget = ["--budget", arguments.budget] if arguments.budget else []
-        tune = [tensile, "tune", config, "-o", output, "--explore", "--target", arguments.target, *budget]
-        subprocess.run(tune, check=True, stdout=subprocess.DEVNULL)
-        passes = [time_kernels(tensile, output, sizes[200:], 4 if on_cpu else 8) for _ in range(2)]
-        (folder / "times.json").write_text(json.dumps([list(timed.values()) for timed in passes]))
-        report(*passes)
-        time_the_choice(output / "4_LibraryClient", arguments.type)
+        if arguments.rescore:
+            library, timed = rescore(arguments.tensile, arguments.rescore, Path(scratch))
+        else:
+            library, timed = measure(arguments, (arguments.output or Path(scratch)).resolve())
+        report(library, timed)
+        library.time_the_choice(Path(scratch, "timer"))
 
 
 if __name__ == "__main__":

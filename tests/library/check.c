@@ -212,6 +212,7 @@ int main(int count, char **words) {
         product p = {TENSILE_HHS, 'N', 'N', .alpha = 1, .beta = 2};
         REQUIRE(sscanf(words[word], "%ld,%ld,%ld,%ld", &p.m, &p.n, &p.batch, &p.k) == 4);
         check(p, NULL);
+        if (platform == CUDA) check_threads(p), check_graph(p);
         p.type = TENSILE_S;
         check(p, NULL);
         REQUIRE(!strcmp(tensile_last_kernel_name(), tensile_kernel_name(TENSILE_S, 'N', 'N', p.m, p.n, p.k, p.batch)));

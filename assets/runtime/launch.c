@@ -48,7 +48,7 @@ static tensile_index copy_bytes(const tensile_launch *launch, const tensile_args
     return is_copied ? copied_leading(of) * of.lines * of.count * 2 : 0;
 }
 
-static tensile_index both_copies_bytes(const tensile_launch *launch, const tensile_args *args) {
+tensile_index tensile_copied_bytes(const tensile_launch *launch, const tensile_args *args) {
     return copy_bytes(launch, args, 0) + copy_bytes(launch, args, 1);
 }
 
@@ -64,16 +64,14 @@ static tensile_index cluster_size(const tensile_launch *launch) {
     return at_least_one(launch->cluster_m) * at_least_one(launch->cluster_n);
 }
 
-/* The kernel's split of K, or the one that fills the device if that is larger. It is narrowed so that every part has
- * work and the partial sums fit the workspace. */
-static int split_of(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args) {
+int tensile_split(const tensile_launch *launch, const tensile_args *args, int units) {
     if ((launch->split <= 1 && launch->fill <= 0) || slice_bytes(launch, args) == 0) return 1;
     tensile_index groups = tiles_along(args->m, launch->tile_m, launch->cluster_m) * cluster_size(launch) *
                            tiles_along(args->n, launch->tile_n, launch->cluster_n) * args->batch;
-    tensile_index filling = least(launch->fill * driver->units / groups, args->k / SHORTEST_FILLING_PART);
+    tensile_index filling = least(launch->fill * units / groups, args->k / SHORTEST_FILLING_PART);
     tensile_index wanted = filling > launch->split ? filling : launch->split;
     tensile_index passes = divide_up(args->k, launch->depth);
-    tensile_index room = (tensile_index)TENSILE_WORKSPACE_BYTES - both_copies_bytes(launch, args);
+    tensile_index room = (tensile_index)TENSILE_WORKSPACE_BYTES - tensile_copied_bytes(launch, args);
     tensile_index split = least(least(wanted, passes), room / slice_bytes(launch, args));
     return split <= 1 ? 1 : (int)divide_up(passes, divide_up(passes, split));
 }
@@ -82,7 +80,7 @@ int tensile_accepts(const tensile_launch *launch, const tensile_args *args) {
     if (launch->tensor_maps) {
         /* The copy engine's coordinates have 32 bits. */
         return (args->m | args->n | args->k | args->batch) >> 30 == 0 &&
-               both_copies_bytes(launch, args) <= (tensile_index)TENSILE_WORKSPACE_BYTES;
+               tensile_copied_bytes(launch, args) <= (tensile_index)TENSILE_WORKSPACE_BYTES;
     }
     if (launch->alignment <= 1) return 1;
     tensile_index distances = args->lda | args->ldb | (args->batch > 1 ? args->stride_a | args->stride_b : 0);
@@ -90,8 +88,8 @@ int tensile_accepts(const tensile_launch *launch, const tensile_args *args) {
 }
 
 size_t tensile_workspace_bytes(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args) {
-    int split = split_of(driver, launch, args);
-    return (size_t)(both_copies_bytes(launch, args) + (split > 1 ? split * slice_bytes(launch, args) : 0));
+    int split = tensile_split(launch, args, driver->units);
+    return (size_t)(tensile_copied_bytes(launch, args) + (split > 1 ? split * slice_bytes(launch, args) : 0));
 }
 
 /* What the launches of one product have in common. */
@@ -172,7 +170,7 @@ int tensile_enqueue(const tensile_driver *driver, const tensile_launch *launch, 
     tensile_index tiles_m = tiles_along(args->m, launch->tile_m, launch->cluster_m);
     tensile_index tiles_n = tiles_along(args->n, launch->tile_n, launch->cluster_n);
     product of = {driver, launch, stream, *args};
-    of.args.split = split_of(driver, launch, args);
+    of.args.split = tensile_split(launch, args, driver->units);
     of.args.mapping = launch->mapping;
     of.args.tiles_m = (int)tiles_m;
     of.args.tiles_n = (int)tiles_n;

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use super::Address;
+use crate::problem::Dimensions;
 use crate::solution::Launch;
 
 /// `tensile_args`. The arrays are in the order D, C, A, B.
@@ -46,6 +47,7 @@ pub type CpuKernel = unsafe extern "C" fn(*const Args, *const Launch, *mut c_voi
 
 unsafe extern "C" {
     safe fn tensile_accepts(launch: &Launch, args: &Args) -> c_int;
+    safe fn tensile_split(launch: &Launch, args: &Args, units: c_int) -> c_int;
     pub safe fn tensile_workspace_bytes(driver: &Driver, launch: &Launch, args: &Args) -> usize;
     pub fn tensile_enqueue(
         driver: &Driver,
@@ -61,4 +63,13 @@ unsafe extern "C" {
 /// Whether a kernel can run these arguments.
 pub fn accepts(launch: &Launch, args: &Args) -> bool {
     tensile_accepts(launch, args) != 0
+}
+
+/// The parts that a GPU of so many compute units splits K into.
+pub fn parts_of_k(launch: &Launch, Dimensions { m, n, batch, k }: Dimensions, units: u32) -> i32 {
+    // The run-time counts the bytes of D in 64 bits.
+    let is_countable =
+        [m, n, batch, 16].into_iter().try_fold(1_i64, |bytes, factor| bytes.checked_mul(factor.try_into().ok()?));
+    let args = Args { m, n, k: k.clamp(1, i32::MAX as u64), batch, ..Args::default() };
+    is_countable.map_or(1, |_| tensile_split(launch, &args, units as c_int))
 }

@@ -91,6 +91,10 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+pub fn make_executable(path: &Path) -> io::Result<()> {
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))
+}
+
 /// Asks for large pages, as NumPy and PyTorch do for their arrays.
 pub fn prefer_large_pages(memory: *mut u8, bytes: usize) {
     #[cfg(target_os = "linux")]

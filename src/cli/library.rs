@@ -121,7 +121,14 @@ fn create(arguments: &Create) -> Result<ExitCode> {
     };
     logic::keep_suited(&mut logics, &placement.target.name).iter().for_each(output::report);
     if arguments.rocblas.rocblas {
-        return rocblas::run(&arguments.rocblas, &logics, &placement.target, &arguments.output, arguments.json);
+        return rocblas::run(
+            &arguments.rocblas,
+            &arguments.inputs,
+            &logics,
+            &placement,
+            &arguments.output,
+            arguments.json,
+        );
     }
     // The losers' times are a help, so tables that are missing or damaged do not stop the work.
     let runs = arguments.inputs.iter().filter(|input| input.join("2_BenchmarkData").is_dir());

@@ -1,15 +1,15 @@
 //! `tensile library create --rocblas`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::output;
+use crate::backend::Placement;
 use crate::engine::rocblas::{self, Request};
 use crate::library::rocblas::Format;
 use crate::logic::Logic;
-use crate::target::Target;
 
 #[derive(clap::Args)]
 #[group(id = "rocblas_flags")]
@@ -17,7 +17,7 @@ pub struct Flags {
     /// Make a folder for stock rocBLAS to load through ROCBLAS_TENSILE_LIBPATH. With no LOGIC it holds general kernels
     #[arg(long)]
     pub rocblas: bool,
-    /// The format that your rocBLAS was built to read; AMD's packages and most distributions' read msgpack
+    /// The format that your rocBLAS was built to read; AMD's packages read msgpack [default: a run's LibraryFormat, or else msgpack]
     #[arg(long, requires = "rocblas", value_name = "FORMAT", value_parser = ["msgpack", "yaml"], ignore_case = true)]
     library_format: Option<String>,
     /// The ROCm release that will load the folder. With 6.0 or older, it splits K there too and serves no later one
@@ -25,11 +25,18 @@ pub struct Flags {
     rocm: Option<(u32, u32)>,
 }
 
-pub fn run(flags: &Flags, logics: &[Logic], target: &Target, output: &Path, json: bool) -> Result<ExitCode> {
-    let yaml = flags.library_format.as_ref().is_some_and(|format| format.eq_ignore_ascii_case("yaml"));
-    let format = if yaml { Format::Yaml } else { Format::MessagePack };
+pub fn run(
+    flags: &Flags,
+    inputs: &[PathBuf],
+    logics: &[Logic],
+    placement: &Placement,
+    output: &Path,
+    json: bool,
+) -> Result<ExitCode> {
+    let of_a_run = || inputs.iter().find_map(|input| Format::recorded(input));
+    let format = flags.library_format.as_deref().map(Format::named).or_else(of_a_run).unwrap_or(Format::MessagePack);
     let old_releases_only = flags.rocm.is_some_and(|release| release < (6, 1));
-    let request = Request { logics, target, output, format, old_releases_only };
+    let request = Request { logics, placement, output, format, old_releases_only };
     let made = rocblas::create(&request, &mut |diagnostic| output::report(&diagnostic))?;
     if json {
         output::print_json(&made);
@@ -38,7 +45,7 @@ pub fn run(flags: &Flags, logics: &[Logic], target: &Target, output: &Path, json
     let (types, tuned) = (made.problem_types, made.tuned_problem_types.len());
     output::print(&format!(
         "{}: {types} problem types, {tuned} of them tuned, in {} kernels",
-        target.name, made.kernels
+        placement.target.name, made.kernels
     ));
     made.files.iter().for_each(|file| output::print(&format!("wrote {}", file.display())));
     let folder = made.folder.display().to_string().replace('\'', r"'\''");

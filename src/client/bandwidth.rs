@@ -32,10 +32,10 @@ fn read_on_every_thread(block: u64, bytes: u64, threads: u64) {
     let share = bytes / threads;
     std::thread::scope(|scope| {
         for start in (0..threads).map(|thread| block + thread * share) {
-            // SAFETY: the range is inside the block. It holds no zero, so the search reads all of it with vector loads.
-            scope.spawn(move || unsafe {
-                std::hint::black_box(libc::memchr(start as *const _, 0, share as usize)).is_null()
-            });
+            // SAFETY: the range is inside the block, which has been filled.
+            let part = unsafe { std::slice::from_raw_parts(start as *const u8, share as usize) };
+            // It holds no zero, so the search reads all of it with vector loads.
+            scope.spawn(move || std::hint::black_box(memchr::memchr(0, part)));
         }
     });
 }

@@ -22,6 +22,7 @@ use self::stopwatch::{Runner, Stopwatch};
 use crate::backend::vendor::{self, Vendor};
 use crate::diagnostic::Diagnostic;
 use crate::library::Slot;
+use crate::monitor::{Monitor, Reading};
 use crate::parameter::Values;
 use crate::problem::{ProblemType, Size, Tensor};
 use crate::target::Device;
@@ -44,6 +45,8 @@ pub struct Request {
     pub all_kernels: bool,
     pub selection_only: bool,
     pub compare: bool,
+    /// Whether to read the sensors.
+    pub monitor: bool,
 }
 
 /// One kernel at one size, as `tensile client --json` prints it.
@@ -90,6 +93,8 @@ pub struct Report {
     /// The size's position, and how many there are.
     pub progress: [usize; 2],
     pub units: Option<u32>,
+    /// The latest sample when the timing ended.
+    pub sensors: Reading,
     pub measurements: Vec<Measurement>,
 }
 
@@ -119,6 +124,9 @@ pub fn run(request: &Request, listener: &mut dyn Listener) -> Result<()> {
         )),
     };
     let (count, units) = (work.len(), shelf.placement.device.as_ref().map(|device| device.units));
+    let ((sender, readings), mut sensors) = (crossbeam_channel::unbounded(), Reading::default());
+    let watched = session.as_ref().filter(|_| request.monitor);
+    let _monitor = watched.map(|session| Monitor::start(session.device, move |reading| drop(sender.send(reading))));
     for (position, (offer, size)) in
         work.into_iter().enumerate().filter(|(position, _)| request.size_range.contains(position))
     {
@@ -128,12 +136,14 @@ pub fn run(request: &Request, listener: &mut dyn Listener) -> Result<()> {
                 .with_context(|| format!("at {:?}", offer.running.shown(&size)))?,
             None => vec![blank(offer, &size, offer.choice(&size), true)],
         };
+        sensors = readings.try_iter().last().unwrap_or(sensors);
         listener.report(Report {
             problem: offer.problem.clone(),
             running: offer.running.clone(),
             size,
             progress: [position, count],
             units,
+            sensors: sensors.clone(),
             measurements,
         });
     }

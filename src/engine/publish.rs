@@ -10,6 +10,7 @@ use super::reporter::{Flow, Halt};
 use super::session::Session;
 use super::{Event, Stage, assemble};
 use crate::diagnostic::Diagnostic;
+use crate::library::rocblas::Format;
 use crate::logic::{Labels, Logic};
 use crate::parameter::{Section, Values};
 use crate::problem::Size;
@@ -130,6 +131,7 @@ pub fn finish(session: &mut Session<'_>) -> Result<()> {
     for logic in &logics {
         session.reporter.send(Event::Wrote { path: logic.write(&job.output.join("3_LibraryLogic"), &globals)? });
     }
+    Format::record(&job.output, &globals)?;
     let (folder, tables) = (job.output.join("4_LibraryClient"), session.tables.iter().collect::<Vec<_>>());
     assemble::library(&logics, &tables, &job.placement, &folder)?
         .into_iter()

@@ -1,7 +1,6 @@
 //! A library's folder while it is being made. Nothing of an older library changes until the new one has been linked.
 
 use std::collections::HashSet;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -44,11 +43,7 @@ impl Draft {
     }
 
     pub fn add(&mut self, path: &str, contents: impl AsRef<[u8]>) -> Result<()> {
-        let file = self.scratch.path().join(path);
-        disk::write(&file, contents)?;
-        if path.ends_with(".sh") {
-            std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o755))?;
-        }
+        disk::write(&self.scratch.path().join(path), contents)?;
         self.files.push(path.into());
         Ok(())
     }

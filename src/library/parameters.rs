@@ -1,6 +1,7 @@
 //! `ClientParameters_*.ini`: the client's long flags as `key=value` lines.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
@@ -36,7 +37,7 @@ pub fn text(library: &Path, problem: &ProblemType, sizes: &[&Size]) -> String {
 }
 
 /// The keys and values in order. A key may repeat.
-pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
+pub fn read(path: &Path) -> Result<Vec<(String, OsString)>> {
     let kind = recognise(path);
     if !matches!(kind, Kind::ClientParameters | Kind::Other) {
         bail!(kind.mistaken(path, Kind::ClientParameters.description()));
@@ -44,11 +45,22 @@ pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
     let text = crate::disk::read_text(path)?.replace("\r\n", "\n");
     let lines = text.split(['\n', '\r']).map(str::trim).enumerate();
     let pair = |(index, line): (usize, &str)| match line.split_once('=') {
-        Some((key, value)) => Ok((key.trim().to_ascii_lowercase(), value.trim().trim_matches('"').to_owned())),
+        Some((key, value)) => {
+            let (key, value) = (key.trim().to_ascii_lowercase(), value.trim().trim_matches('"'));
+            let moved = if key == "library-file" { moved_with(path, Path::new(value)) } else { None };
+            Ok((key, moved.map_or_else(|| value.into(), PathBuf::into_os_string)))
+        }
         None => {
             let message = format!("line {} of {} is not `key=value`", index + 1, path.display());
             bail!(Diagnostic::error(message, "the keys are the long flags of `tensile client --help`"))
         }
     };
     lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', ';', '['])).map(pair).collect()
+}
+
+/// Paths in these files are absolute. If the library is no longer there, the whole folder may have been moved.
+fn moved_with(file: &Path, library: &Path) -> Option<PathBuf> {
+    let folder = file.canonicalize().ok()?.parent()?.parent()?.to_owned();
+    let beside = folder.join(library.parent()?.file_name()?).join(library.file_name()?);
+    (library.is_absolute() && !library.exists() && beside.is_file()).then_some(beside)
 }

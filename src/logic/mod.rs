@@ -7,7 +7,7 @@ mod read;
 mod tests;
 mod write;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -19,7 +19,7 @@ use crate::config::Group;
 use crate::diagnostic::Diagnostic;
 use crate::parameter::{self, Section, as_int};
 use crate::problem::{ProblemType, Size};
-use crate::results::{Kind, NamedSolution, Table, Winner, files_in, recognise, widen};
+use crate::results::{Kind, NamedSolution, files_in, recognise};
 use crate::solution::{Factor, Naming, Solution, Space, default_solution};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,7 +84,8 @@ pub fn open(path: &Path) -> Result<Vec<Logic>> {
     }
     let files = files(path)?;
     if files.is_empty() {
-        let help = "name a run's output folder or its 3_LibraryLogic, which a config with a LibraryLogic section makes";
+        let help =
+            "name a run's output folder or its 3_LibraryLogic; `tensile tune` writes one once a size has a winner";
         bail!(Diagnostic::error(format!("{} holds no logic file", path.display()), help));
     }
     files.iter().map(|file| Logic::read(file)).collect()
@@ -119,28 +120,14 @@ impl Logic {
         Self { labels, problem, solutions, rows, original: None }
     }
 
-    /// One logic for each problem type that has a winner, holding only the solutions that won a size.
-    pub fn from_tables(labels: &Labels, tables: &[&Table]) -> Vec<Self> {
-        let (mut logics, mut pooled) = (Vec::<Self>::new(), HashMap::new());
-        for winner in Winner::among(tables.iter().copied()) {
-            let table = tables[winner.table];
-            let position = logics.iter().position(|logic| logic.problem == table.problem).unwrap_or_else(|| {
-                logics.push(Self::new(labels.clone(), table.problem.clone(), Vec::new(), Vec::new()));
-                logics.len() - 1
-            });
-            let (logic, named, row) =
-                (&mut logics[position], &table.solutions[winner.solution], &table.rows[winner.row]);
-            let solution = *pooled.entry((position, &named.parameters)).or_insert_with(|| {
-                logic.solutions.push(named.clone());
-                logic.solutions.len() - 1
-            });
-            logic.rows.push(Row { size: row.size.clone(), solution, gflops: widen(row.gflops[winner.solution]) });
-        }
-        logics.iter_mut().for_each(Self::tell_names_apart);
-        logics
+    /// Whether the speeds are those of our kernels on this architecture. Upstream's files give PCI ids where ours name
+    /// the device, and retargeted ones name none.
+    pub fn was_measured_on(&self, architecture: &str) -> bool {
+        let is_name = |device: &String| device != "fallback" && !device.starts_with("Device ");
+        self.labels.architecture == architecture && self.labels.devices.iter().any(is_name)
     }
 
-    /// Solutions keep the names that they had in their tables, unless two from different tables have the same.
+    /// Solutions keep the names that they had in their files, unless two from different files have the same.
     fn tell_names_apart(&mut self) {
         if self.solutions.iter().map(|named| &named.name).collect::<HashSet<_>>().len() == self.solutions.len() {
             return;

@@ -2,19 +2,22 @@
 
 use std::path::PathBuf;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
 use super::*;
 use crate::disk::{read_text, yaml};
 use crate::parameter::{Section, Values};
 use crate::problem::DataType;
-use crate::results::{self, size_from_key};
+use crate::results::{self, Table, size_from_key};
 use crate::solution::default_solution;
 
-pub fn labels(architecture: &str) -> Labels {
+fn labels(architecture: &str) -> Labels {
     Labels { schedule: "test".into(), architecture: architecture.into(), devices: vec!["Device 73f0".into()] }
 }
 
 /// Each solution is given by its GlobalSplitU, and each row by its M, its speeds and its winner.
-pub fn table(splits: &[i64], rows: &[(u64, &[f32], Option<usize>)]) -> Table {
+fn table(splits: &[i64], rows: &[(u64, &[f32], Option<usize>)]) -> Table {
     let problem = ProblemType::gemm([DataType::Single; 3], true, false, true);
     let solution = |&split: &i64| NamedSolution {
         name: format!("{}_MT64x64x8_SN_GSU{split}", problem.name()),
@@ -42,26 +45,64 @@ fn a_table_is_read_back_with_its_winners_in_either_unit() {
     }
 }
 
-#[test]
-fn logic_holds_the_winners_across_tables_and_is_read_back_in_either_form() {
-    let first = table(&[1, 2, 3], &[(8, &[5.0, 7.0, 1.0], Some(1)), (9, &[6.0, 2.0, 1.0], Some(0))]);
-    let second = table(&[4, 2], &[(8, &[7.0, 1.0], Some(0)), (9, &[1.0, 8.5], Some(1))]);
-    let [logic] = &Logic::from_tables(&labels("gfx1103"), &[&first, &second])[..] else { panic!() };
-    assert_eq!(logic.solutions, [first.solutions[1].clone()]);
-    assert_eq!(logic.rows.iter().map(|row| row.gflops).collect::<Vec<_>>(), [7.0, 8.5]);
-    for as_map in [false, true] {
-        let read = read::parse(&logic.text(as_map)).unwrap();
-        assert_eq!((&read.labels, &read.problem, &read.rows), (&logic.labels, &logic.problem, &logic.rows));
-        assert_eq!(read.solutions[0].name, logic.solutions[0].name);
-        assert_eq!(read.text(false), logic.text(as_map));
+/// Each size is won by the solution of its own position.
+fn logic(labels: Labels, speeds: &[f64]) -> Logic {
+    let sizes: Vec<_> = (1..=speeds.len() as u64).map(|m| (m, &[][..], None)).collect();
+    let Table { problem, solutions, rows } = table(&(1..=speeds.len() as i64).collect::<Vec<_>>(), &sizes);
+    let rows = rows.into_iter().zip(speeds).enumerate();
+    let rows = rows.map(|(solution, (row, &gflops))| Row { size: row.size, solution, gflops });
+    Logic::new(labels, problem, solutions, rows.collect())
+}
+
+fn seeded() -> ProptestConfig {
+    ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn logic_is_read_back_equal_in_either_form_whatever_its_labels(
+        texts in proptest::array::uniform3("[ -~é\n\t]{0,12}|yes|null|1e3|0x1f|1.2.3|<<"),
+        speeds in proptest::collection::vec(0.0..1e7, 0..4),
+        as_map: bool,
+    ) {
+        let [schedule, architecture, device] = texts;
+        let written = logic(Labels { schedule, architecture, devices: vec![device] }, &speeds);
+        let read = read::parse(&written.text(as_map)).unwrap();
+        prop_assert_eq!((&read.labels, &read.problem, &read.rows), (&written.labels, &written.problem, &written.rows));
+        for (read, written) in read.solutions.iter().zip(&written.solutions) {
+            prop_assert_eq!((&read.name, essential(&read.parameters)), (&written.name, essential(&written.parameters)));
+        }
+        prop_assert_eq!(read.text(false), written.text(as_map));
+        let name = written.file_name();
+        prop_assert!(!name.contains(['/', '\\']) && !name.starts_with('.'), "{}", name);
+    }
+
+    #[test]
+    fn a_file_with_any_one_value_replaced_is_refused_or_can_be_worked_on(
+        place: prop::sample::Index,
+        value in prop::sample::select(&["-1", "0", "99", "18446744073709551615", ".nan", "x", "null", "[]", "[[]]", "{}"][..]),
+        as_map: bool,
+    ) {
+        let sound = logic(labels("gfx1103"), &[5.0, 6.0]);
+        let mut text = sound.text(as_map);
+        let words = regex::Regex::new(r"\[[^\[\]]*\]|[\w.]+").unwrap();
+        let ranges: Vec<_> = words.find_iter(&text).map(|found| found.range()).collect();
+        text.replace_range(place.get(&ranges).clone(), value);
+        if let Ok(mut damaged) = read::parse(&text) {
+            prop_assert!(damaged.as_group().sizes.len() <= 2);
+            let _ = (sound.clone().merge(&damaged), damaged.merge(&sound));
+            prop_assert_eq!(read::parse(&damaged.text(false)).unwrap().rows, damaged.rows);
+        }
     }
 }
 
 #[test]
-fn a_schedule_name_cannot_lead_out_of_the_folder() {
-    let mut logic = Logic::from_tables(&labels("cpu"), &[&table(&[1], &[(8, &[1.0], Some(0))])]).remove(0);
-    logic.labels.schedule = "../up".into();
-    assert_eq!(logic.file_name(), "___up_Cijk_Alik_Bljk_SB.yaml");
+fn only_our_own_measurements_on_an_architecture_count_as_measured_there() {
+    let on = |device: &str| logic(Labels { devices: vec![device.into()], ..labels("gfx1103") }, &[1.0]);
+    assert!(on("AMD Radeon 780M").was_measured_on("gfx1103") && !on("AMD Radeon 780M").was_measured_on("gfx1102"));
+    assert!(!on("Device 15bf").was_measured_on("gfx1103") && !on("fallback").was_measured_on("gfx1103"));
 }
 
 #[test]

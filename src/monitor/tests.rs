@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::amdgpu::Amdgpu;
 use super::processor::Processor;
 use super::smi_report::Report;
-use super::{Reading, Source};
+use super::{PinnedClocks, Reading, Source};
+use crate::target::{Device, Target};
 
 /// Core and memory clock, temperature, power and load, where `NO` is no reading.
 fn reading(values: [f64; 5], throttled: Option<bool>) -> Reading {
@@ -130,4 +131,26 @@ fn the_processor_gives_its_fastest_clock_and_notices_throttling() {
     assert_eq!(first.throttled, Some(false));
     crate::disk::write(&root.path().join(count), "4\n").unwrap();
     assert_eq!(processor.read().throttled, Some(true));
+}
+
+/// The pin finds its files through the environment, so the panic happens in a second run of this very test.
+#[test]
+fn a_panic_restores_the_clocks() {
+    const LEVEL: &str = "bus/pci/devices/0000:03:00.0/power_dpm_force_performance_level";
+    if let Some(root) = std::env::var_os("TENSILE_TEST_PANIC") {
+        let (name, target) = (String::new(), Target::named("gfx1103").unwrap());
+        let pci_address = Some("0000:03:00.0".into());
+        let (memory_bytes, cache_bytes, units, clock_mhz, integrated) = (0, 0, 12, 0, true);
+        let device =
+            Device { index: 0, name, target, memory_bytes, cache_bytes, units, clock_mhz, integrated, pci_address };
+        let _pin = PinnedClocks::pin(&device).unwrap();
+        panic!("at the level {}", crate::disk::read_text(&Path::new(&root).join(LEVEL)).unwrap());
+    }
+    let root = folder_of(&[(LEVEL, "low")]);
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    again.args(["--exact", "monitor::tests::a_panic_restores_the_clocks"]).env_remove("RUST_TEST_NOCAPTURE");
+    again.envs(["TENSILE_TEST_PANIC", "TENSILE_SYSFS_ROOT", "XDG_STATE_HOME"].map(|name| (name, root.path())));
+    let report = String::from_utf8(again.output().unwrap().stdout).unwrap();
+    assert!(report.contains("at the level profile_standard"), "{report}");
+    assert_eq!(crate::disk::read_text(&root.path().join(LEVEL)).unwrap(), "low");
 }

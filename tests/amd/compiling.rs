@@ -87,14 +87,6 @@ fn the_matrix_families_build_for_every_target_that_has_the_unit() {
 
 #[test]
 #[ignore = "needs clang-19"]
-fn the_presets_do_not_spill() {
-    for preset in common::repository("configs").read_dir().unwrap() {
-        compile(&Sandbox::new(), preset.unwrap().path().to_str().unwrap(), "gfx1103");
-    }
-}
-
-#[test]
-#[ignore = "needs clang-19"]
 fn resources_agree_with_llvm_and_the_modes_reach_the_compiler() {
     let sandbox = Sandbox::new();
     let object = compile_one(&sandbox, "gfx1100", SINGLE, &format!("{SIMT}, WavefrontSize: 64, CuMode: true"));

@@ -55,6 +55,16 @@ fn any_kind_of_library_and_any_spelling_of_the_problem_will_do() {
 }
 
 #[test]
+fn an_ini_file_finds_its_library_after_the_folder_has_moved() {
+    let sandbox = with_library();
+    std::fs::rename(sandbox.path("made"), sandbox.path("moved é")).unwrap();
+    let folder = std::path::Path::new(crate::common::TENSILE).parent().unwrap().display();
+    shell(&sandbox, &format!("PATH=\"{folder}:$PATH\" 'moved é/build/run.sh' --selection-only"))
+        .exits(0)
+        .says("\"(16,16,1,512)\",Deep");
+}
+
+#[test]
 fn every_kernel_can_be_timed_into_a_table() {
     let sandbox = with_library();
     let lines =

@@ -37,6 +37,34 @@ fn the_same_program_is_right_on_an_amd_gpu_and_gets_an_error_without_one() {
 }
 
 #[test]
+#[ignore = "needs clang-19"]
+fn a_kernel_that_spills_stays_only_if_it_was_measured_to_win() {
+    let sandbox = Sandbox::new();
+    let spilling = LOGIC.replace("fallback", "gfx1103").replace("ThreadTile: [4, 4]", "ThreadTile: [14, 14]");
+    for (device, is_kept) in [("Device 15bf", false), ("AMD Radeon 780M", true)] {
+        sandbox.write("logic.yaml", spilling.replace("Device 0000", device));
+        let mut create = sandbox.command(&["library", "create", "logic.yaml", "-o", "made"]);
+        assert_eq!(finish(create.env("TENSILE_CLANG", "clang-19")).exits(0).stderr.contains("spills"), !is_kept);
+        let choice = sandbox.run(&["client", "-l", "made", "--selection-only", "-p", "128,64,16"]).exits(0);
+        assert_eq!(choice.stdout.contains(",Wide,"), is_kept);
+    }
+}
+
+#[test]
+fn types_outside_the_c_api_share_one_notice() {
+    let sandbox = Sandbox::new();
+    for (code, output) in [(5, 6), (10, 0)] {
+        sandbox.write(
+            &format!("logic/{code}.yaml"),
+            LOGIC.replace("DataType: 0", &format!("DataType: {code}, DestDataType: {output}, ComputeDataType: {output}")),
+        );
+    }
+    let outcome = sandbox.run(&["library", "create", "logic", "-o", "made", "--target", "cpu"]).exits(0);
+    assert_eq!(outcome.stderr.matches("leaves out").count(), 1, "{}", outcome.stderr);
+    outcome.says("Cijk_Ailk_Bljk_4xi8").says(" and Cijk_Ailk_Bljk_F8");
+}
+
+#[test]
 fn making_a_library_again_removes_its_old_files_and_no_others() {
     let sandbox = with_library();
     sandbox.write("made/source/mine.txt", "mine");

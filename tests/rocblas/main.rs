@@ -111,6 +111,24 @@ fn a_yaml_folder_holds_the_same_and_a_second_run_compiles_nothing() {
 
 #[test]
 #[ignore = "needs clang-19"]
+fn a_runs_library_format_and_its_filling_split_are_kept() {
+    let sandbox = Sandbox::new();
+    let config = "GlobalParameters: {LibraryFormat: yaml}\nBenchmarkProblems:\n\
+        - - {OperationType: GEMM, DataType: s, Batched: true}\n  \
+          - ForkParameters: [{ThreadTile: [[4, 2]]}, {DepthU: [8]}, {SplitToFill: [1]}]\n    \
+            BenchmarkFinalParameters: [{ProblemSizes: [{Exact: [16, 16, 1, 512]}, {Exact: [16, 16, 1, 8]}]}]\n";
+    sandbox.write("config.yaml", config);
+    let mut tune = sandbox.command(&["tune", "config.yaml", "-o", "run", "--target", "hip"]);
+    finish(standin::use_runtime(&mut tune, 6, "gfx1103")).exits(0);
+    create(&sandbox, &["run"]).exits(0);
+    let document: Value = serde_yaml::from_str(&sandbox.read("out/TensileLibrary_lazy_gfx1103.yaml")).unwrap();
+    let splits =
+        document["solutions"].as_array().unwrap().iter().map(|one| one["sizeMapping"]["globalSplitU"].as_i64());
+    assert_eq!(splits.flatten().collect::<BTreeSet<_>>(), [1, 4].into());
+}
+
+#[test]
+#[ignore = "needs clang-19"]
 fn a_kernel_that_spills_is_left_out() {
     let sandbox = Sandbox::new();
     write_logic(&sandbox);

@@ -159,7 +159,9 @@ int tensile_gemm(tensile_type type, char trans_a, char trans_b, int64_t m, int64
 
 const char *tensile_kernel_name(tensile_type type, char trans_a, char trans_b, int64_t m, int64_t n, int64_t k,
                                 int64_t batch) {
-    request call = {.args = {.m = m, .n = n, .k = k, .batch = batch, .ldd = m, .ldc = m}};
+    void *aligned = (void *)(uintptr_t)256;
+    request call = {.args = {.d = aligned, .c = aligned, .a = aligned, .b = aligned, .m = m, .n = n, .k = k,
+                             .batch = batch, .ldd = m, .ldc = m}};
     tensile_args *p = &call.args;
     if (describe(&call, (int)type, trans_a, trans_b)) return NULL;
     const tensile_problem *problem = problem_of(&call);
@@ -167,6 +169,7 @@ const char *tensile_kernel_name(tensile_type type, char trans_a, char trans_b, i
     p->lda = call.layout_a == STRAIGHT ? m : k;
     p->ldb = call.layout_b == STRAIGHT ? k : n;
     if (batch > 1) p->stride_a = m * k, p->stride_b = k * n, p->stride_c = p->stride_d = m * n;
+    if (check_matrices(&call, 1, 1)) return NULL;
     const tensile_kernel *kernel = &problem->kernels[tensile_select(problem, p)];
     return tensile_accepts(&kernel->launch, p) ? kernel->name : CONVERTING;
 }

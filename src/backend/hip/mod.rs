@@ -4,6 +4,8 @@ mod advice;
 mod code_object;
 mod compiler;
 pub(super) mod install;
+#[cfg(test)]
+mod tests;
 mod topology;
 
 use std::ffi::{CStr, c_char, c_int, c_uint};

@@ -92,11 +92,16 @@ const FILL_NAMES: &str = "Zero One Two Random NaN Inf BadInput BadOutput SerialI
 
 const TYPES: [&str; 7] = ["type", "a-type", "b-type", "c-type", "d-type", "alpha-type", "beta-type"];
 const STRIDES: [&str; 4] = ["a-strides", "b-strides", "c-strides", "d-strides"];
-const SWITCHES: [&str; 3] = ["c-equal-d", "high-precision-accumulate", "strided-batched"];
+const SWITCHES: [(&str, &str, &str); 4] = [
+    ("c-equal-d", "Data", "Work in place, with C as D"),
+    ("hardware-monitor", "Runs", "Fill the columns of clocks, temperature and power [default: true]"),
+    ("high-precision-accumulate", "Problem", "Whether halves are summed in single precision"),
+    ("strided-batched", "Problem", "False for arrays of pointers"),
+];
 
 /// Upstream's flags that have nothing to act on here.
 const WITHOUT_EFFECT: &str = "code-object log-file log-file-append log-level f32-xdl-math-op stochastic-rounding \
-    pristine-on-gpu bounds-check print-valids exit-on-error use-gpu-timer sleep-percent hardware-monitor platform-idx \
+    pristine-on-gpu bounds-check print-valids exit-on-error use-gpu-timer sleep-percent platform-idx \
     max-workspace-size performance-metric csv-export-extra-cols csv-merge-same-problems library-update-file \
     library-update-comment granularity-threshold use-default-stream kernel-language deterministic-mode arithmetic-unit \
     print-tensor-a print-tensor-b print-tensor-c print-tensor-d print-tensor-ref dump-tensors init-seed perf-l2-read-hits \
@@ -118,8 +123,9 @@ fn tabled_flags() -> Vec<Arg> {
             flag(name, "LIST", "Problem").help("For each size, in elements; -1 for no gap").action(ArgAction::Append);
         flag.allow_hyphen_values(true).value_parser(numbers::<i64>)
     });
-    let switches = SWITCHES.map(|name| {
-        flag(name, "BOOL", "Problem")
+    let switches = SWITCHES.map(|(name, heading, help)| {
+        flag(name, "BOOL", heading)
+            .help(help)
             .num_args(0..=1)
             .default_missing_value("true")
             .value_parser(BoolishValueParser::new())
@@ -170,7 +176,7 @@ impl Flags {
                 if !takes_value || ["results-file", "config-file"].contains(&key.as_str()) {
                     idle.push(key);
                 } else if !is_replaced && !value.is_empty() {
-                    stored.push(OsString::from(format!("--{key}={value}")));
+                    stored.push(OsString::from_iter([format!("--{key}=").into(), value]));
                 }
             }
         }
@@ -218,6 +224,7 @@ impl Flags {
             all_kernels: arguments.best_solution == Some(false),
             selection_only: arguments.selection_only == Some(true),
             compare: arguments.compare,
+            monitor: !arguments.json && self.matches.get_one("hardware-monitor") != Some(&false),
         })
     }
 

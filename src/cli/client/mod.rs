@@ -84,7 +84,7 @@ impl Listener for Printer {
 
 impl Printer {
     /// The vendor's routines get rows of their own, after our kernels'.
-    fn print_rows(&self, Report { problem, running, size, progress, units, measurements }: &Report) {
+    fn print_rows(&self, Report { problem, running, size, progress, units, sensors, measurements }: &Report) {
         let Some(first) = measurements.first() else { return };
         let rivals = [
             (first.vendor.as_deref().unwrap_or_default(), first.vendor_microseconds),
@@ -109,7 +109,9 @@ impl Printer {
                 decimal(row.microseconds.map(|time| problem.gflops(size, time))),
                 format!(",,,{},,,,", units.map(|units| units.to_string()).unwrap_or_default()),
                 format!("{},{}", bytes(Tensor::A).saturating_add(bytes(Tensor::B)), bytes(Tensor::D)),
-                format!(",,,,,,,,,{}", humantime::format_rfc3339_micros(SystemTime::now())),
+                [sensors.celsius, sensors.core_mhz, None, sensors.memory_mhz, None, None].map(decimal).join(","),
+                [sensors.core_mhz, sensors.watts, None].map(decimal).join(","),
+                humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
             ];
             output::print(&fields.join(","));
         }

@@ -14,8 +14,8 @@ pub use retarget::{Dropped, retarget};
 
 use self::programs::{Programs, object_toolchain};
 use self::section::Plan;
-use crate::backend::{Placement, Toolchain};
-use crate::diagnostic::Diagnostic;
+use crate::backend::{Placement, Toolchain, os};
+use crate::diagnostic::{Diagnostic, listed};
 use crate::library::{Catalogue, Draft, LIBRARY, Slot, Sources, parameters};
 use crate::logic::Logic;
 use crate::problem::Size;
@@ -45,7 +45,10 @@ pub fn library(logics: &[Logic], tables: &[&Table], placement: &Placement, folde
     linker.args(&host.recipe.flags);
     add_client_files(&mut draft, logics, &mut notices)?;
     draft.link(&Catalogue { target: target.clone(), units, codes, sections }, &sources, linker, &objects)?;
+    let script = draft.destination("build/run.sh");
     draft.publish()?;
+    // Where files have no such right, `sh run.sh` still works.
+    let _ = os::make_executable(&script);
     Ok(notices)
 }
 
@@ -76,20 +79,22 @@ fn host_toolchain() -> Result<Toolchain, Diagnostic> {
 fn add_client_files(draft: &mut Draft, logics: &[Logic], notices: &mut Vec<Diagnostic>) -> Result<()> {
     let mut by_name = BTreeMap::<String, Vec<&Logic>>::new();
     logics.iter().for_each(|logic| by_name.entry(logic.problem.name()).or_default().push(logic));
+    let mut left_out = Vec::new();
     for (name, logics) in by_name {
         let (problem, mut file) = (&logics[0].problem, LIBRARY.to_owned());
         if Slot::exactly(problem).is_none() {
             file = format!("source/Logic_{name}.yaml");
             draft.add(&file, logics[0].text(false))?;
         }
-        if Slot::of(problem).is_none() {
-            let message =
-                format!("{name} is not among the types and layouts of tensile_gemm, so the library leaves it out");
-            notices.push(Diagnostic::notice(message, "`tensile client` runs its winners from the logic file"));
-        }
+        left_out.extend(Slot::of(problem).is_none().then(|| name.clone()));
         let sizes: Vec<&Size> = logics.iter().flat_map(|logic| &logic.rows).map(|row| &row.size).collect();
         let text = parameters::text(&draft.destination(&file), problem, &sizes);
         draft.add(&format!("source/ClientParameters_{name}.ini"), text)?;
+    }
+    if !left_out.is_empty() {
+        let message =
+            format!("tensile_gemm has no such type or layout, so the library leaves out {}", listed(left_out));
+        notices.push(Diagnostic::notice(message, "`tensile client` runs such winners from their logic files"));
     }
     Ok(())
 }

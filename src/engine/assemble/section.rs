@@ -35,6 +35,8 @@ struct Candidate {
     name: String,
     kernel: Kernel,
     program: usize,
+    /// It won a size on this very target, so its time has already paid for whatever it spills.
+    is_proven: bool,
 }
 
 impl Plan {
@@ -62,8 +64,10 @@ impl Plan {
                 Err(rule) => *self.refusals.entry(rule.cause.into()).or_default() += 1,
             }
         }
+        let is_measured = logic.was_measured_on(&target.name);
         for row in &logic.rows {
             if let (Some(&place), Some(size)) = (places.get(&row.solution), self.as_call(&logic.problem, &row.size)) {
+                self.candidates[place].is_proven |= is_measured;
                 self.wins.entry(size).or_default().push((place, row.gflops));
             }
         }
@@ -71,7 +75,8 @@ impl Plan {
 
     fn add(&mut self, name: String, kernel: Kernel, programs: &mut Programs) -> usize {
         *self.positions.entry(kernel.clone()).or_insert_with(|| {
-            self.candidates.push(Candidate { name, program: programs.add(&self.problem, &kernel.program), kernel });
+            let program = programs.add(&self.problem, &kernel.program);
+            self.candidates.push(Candidate { name, kernel, program, is_proven: false });
             self.candidates.len() - 1
         })
     }
@@ -95,7 +100,8 @@ impl Plan {
         let (mut kernels, mut places) = (Vec::new(), Vec::new());
         for (position, candidate) in self.candidates.iter().enumerate() {
             // A slow general kernel is better than none, and one that does not compile fails the whole library.
-            let flaw = programs.flaw(candidate.program).filter(|_| position != self.general);
+            let is_kept = position == self.general || candidate.is_proven && programs.built(candidate.program).is_ok();
+            let flaw = programs.flaw(candidate.program).filter(|_| !is_kept);
             places.push(flaw.is_none().then_some(kernels.len()));
             match flaw {
                 Some(cause) => *self.refusals.entry(cause).or_default() += 1,

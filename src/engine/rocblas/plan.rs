@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, anyhow};
 
-use crate::diagnostic::Diagnostic;
+use crate::backend::{self, Placement};
+use crate::diagnostic::{Diagnostic, listed};
 use crate::kernel::{self, Kernel};
 use crate::library::rocblas::{self, Entry, MARK, Release, Shelf};
 use crate::logic::Logic;
-use crate::problem::ProblemType;
+use crate::problem::{Dimensions, ProblemType};
 use crate::solution::Solution;
 use crate::target::Target;
 
@@ -18,6 +19,9 @@ const CONVERSION: &str = include_str!("../../../assets/rocblas/conversion.h");
 
 /// A kernel for small sizes is offered up to this many times the largest size that it won.
 const REACH: u64 = 8;
+
+/// The compute units assumed of a discrete and of an integrated GPU that is not here to be asked.
+const TYPICAL_UNITS: [u32; 2] = [64, 12];
 
 pub struct Plan<'a> {
     pub stocks: Vec<Stock>,
@@ -31,6 +35,7 @@ pub struct Stock {
     pub tuned: Vec<Choice>,
 }
 
+#[derive(Clone)]
 pub struct Choice {
     kernel: Kernel,
     solution: Solution,
@@ -44,22 +49,20 @@ pub type EntryPoints = BTreeMap<String, String>;
 impl<'a> Plan<'a> {
     pub fn new(
         logics: &[Logic],
-        target: &Target,
+        placement: &Placement,
         releases: &'a [Release],
         tell: &mut dyn FnMut(Diagnostic),
     ) -> Result<Self> {
         let problems = rocblas::problem_types();
-        for logic in logics {
-            if !problems.iter().any(|problem| rocblas::suits(&logic.problem, problem)) {
-                let message =
-                    format!("{} is left out: rocBLAS's GEMM functions do not ask for it", logic.problem.name());
-                tell(Diagnostic::warning(
-                    message,
-                    "without --rocblas, `tensile library create` makes a library of our own",
-                ));
-            }
+        let unasked =
+            logics.iter().filter(|logic| !problems.iter().any(|problem| rocblas::suits(&logic.problem, problem)));
+        let unasked: BTreeSet<String> = unasked.map(|logic| logic.problem.name()).collect();
+        if !unasked.is_empty() {
+            let message =
+                format!("rocBLAS's GEMM functions never ask for {}, so the folder leaves that out", listed(unasked));
+            tell(Diagnostic::warning(message, "`tensile client` runs such winners from their logic files"));
         }
-        let stock = |problem| Stock::new(problem, logics, target, tell);
+        let stock = |problem| Stock::new(problem, logics, placement, tell);
         Ok(Self { stocks: problems.into_iter().map(stock).collect::<Result<_>>()?, releases })
     }
 
@@ -142,7 +145,15 @@ impl<'a> Plan<'a> {
 }
 
 impl Stock {
-    fn new(problem: ProblemType, logics: &[Logic], target: &Target, tell: &mut dyn FnMut(Diagnostic)) -> Result<Self> {
+    fn new(
+        problem: ProblemType,
+        logics: &[Logic],
+        placement: &Placement,
+        tell: &mut dyn FnMut(Diagnostic),
+    ) -> Result<Self> {
+        let target = &placement.target;
+        let units =
+            placement.device.as_ref().map_or(TYPICAL_UNITS[usize::from(target.is_apu())], |device| device.units);
         let general = Choice::new(&problem, &kernel::general_solution(&problem, target), target)
             .map_err(|cause| anyhow!("there is no general kernel for {}: {cause}", problem.name()))?;
         let mut sources: Vec<&Logic> = logics.iter().filter(|logic| rocblas::suits(&logic.problem, &problem)).collect();
@@ -153,19 +164,21 @@ impl Stock {
         // For each size, the fastest row's kernel and speed.
         let (mut tuned, mut best) = (Vec::<Choice>::new(), BTreeMap::new());
         for logic in sources {
-            let (mut places, mut refusals, mut lost) = (HashMap::new(), BTreeSet::new(), 0);
+            let (mut choices, mut refusals, mut lost) = (HashMap::new(), BTreeSet::new(), 0);
             for row in &logic.rows {
-                let place = places.entry(row.solution).or_insert_with(|| {
+                let choice = choices.entry(row.solution).or_insert_with(|| {
                     let choice = Choice::new(&problem, &logic.solutions[row.solution].parameters, target);
-                    choice.map(|choice| choice.join(&mut tuned)).map_err(|cause| refusals.insert(cause)).ok()
+                    choice.map_err(|cause| refusals.insert(cause)).ok()
                 });
                 let size = logic.problem.dimensions(&row.size);
                 let key = [size.m, size.n, size.batch, size.k];
-                match *place {
+                match choice {
                     None => lost += 1,
                     // Distances are ratios, so a size with a zero is near to nothing.
                     Some(_) if key.contains(&0) || best.get(&key).is_some_and(|&(_, gflops)| gflops >= row.gflops) => {}
-                    Some(place) => drop(best.insert(key, (place, row.gflops))),
+                    Some(choice) => {
+                        best.insert(key, (choice.fixed_for(&problem, size, units).join(&mut tuned), row.gflops));
+                    }
                 }
             }
             if lost > 0 && is_own(&logic) {
@@ -194,9 +207,19 @@ impl Choice {
         if launch.alignment > 1 || launch.dynamic_lds_bytes > 0 {
             return Err("the kernel needs aligned operands or dynamic LDS, which rocBLAS cannot promise");
         }
-        launch.split = if rocblas::can_split(problem) { launch.split.min(rocblas::MOST_PARTS) } else { 1 };
         launch.persistent = 0;
         Ok(Self { kernel, solution: solution.clone(), wins: Vec::new() })
+    }
+
+    /// rocBLAS splits K alike at every size, so the split that SplitToFill makes at this one is fixed. It is rounded
+    /// down to a power of two, which keeps the entry points few.
+    fn fixed_for(&self, problem: &ProblemType, size: Dimensions, units: u32) -> Self {
+        let mut fixed = self.clone();
+        let launch = &mut fixed.kernel.launch;
+        let filling = 1 << backend::parts_of_k(launch, size, units).ilog2();
+        let most = if rocblas::can_split(problem) { rocblas::MOST_PARTS } else { 1 };
+        (launch.split, launch.fill) = (launch.split.max(filling).min(most), 0);
+        fixed
     }
 
     /// Its place in the list, where an equal kernel may be already.

@@ -4,16 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{MARK, Shelf, tree};
+use super::{Format, MARK, Shelf, tree};
 use crate::diagnostic::Diagnostic;
 use crate::disk;
-
-/// LibraryFormat. A rocBLAS is built to read one of the two.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    MessagePack,
-    Yaml,
-}
 
 /// A place that may be written, for one GPU. Folders for several GPUs can share a place.
 pub struct Folder {
@@ -29,9 +22,8 @@ impl Folder {
             let message = format!("{} is inside the installed ROCm or rocBLAS at {}", path.display(), root.display());
             bail!(Diagnostic::error(message, help));
         }
-        let ours = regex::bytes::Regex::new(MARK)?;
         for file in [folder.master(Format::MessagePack), folder.master(Format::Yaml), folder.code_object()] {
-            if std::fs::read(&file).is_ok_and(|bytes| !ours.is_match(&bytes)) {
+            if std::fs::read(&file).is_ok_and(|bytes| memchr::memmem::find(&bytes, MARK.as_bytes()).is_none()) {
                 let message = format!("{} belongs to another library, and would be overwritten", file.display());
                 bail!(Diagnostic::error(message, help));
             }

@@ -56,7 +56,10 @@ fn types_outside_the_c_api_share_one_notice() {
     for (code, output) in [(5, 6), (10, 0)] {
         sandbox.write(
             &format!("logic/{code}.yaml"),
-            LOGIC.replace("DataType: 0", &format!("DataType: {code}, DestDataType: {output}, ComputeDataType: {output}")),
+            LOGIC.replace(
+                "DataType: 0",
+                &format!("DataType: {code}, DestDataType: {output}, ComputeDataType: {output}"),
+            ),
         );
     }
     let outcome = sandbox.run(&["library", "create", "logic", "-o", "made", "--target", "cpu"]).exits(0);

@@ -1,10 +1,13 @@
 //! The user's cache of code objects, named by a hash of all that went into them.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::os;
 use crate::diagnostic::Diagnostic;
 use crate::disk;
+
+const WORKSHOPS: &str = "building";
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -23,7 +26,15 @@ impl Cache {
         let opened = os::private_folder(&folder).and_then(|()| folder.canonicalize());
         let failure =
             |error| Diagnostic::error(format!("cannot use the kernel cache {}: {error}", folder.display()), help);
-        Ok(Self { folder: opened.map_err(failure)? })
+        let folder = opened.map_err(failure)?;
+        disk::drafts::sweep(&folder.join(WORKSHOPS), Duration::from_secs(24 * 3600));
+        Ok(Self { folder })
+    }
+
+    /// An empty folder for a compiler to work in.
+    pub fn workshop(&self) -> std::io::Result<tempfile::TempDir> {
+        let parent = self.folder.join(WORKSHOPS);
+        std::fs::create_dir_all(&parent).and_then(|()| disk::drafts::builder().tempdir_in(parent))
     }
 
     pub fn folder(&self) -> &Path {

@@ -133,7 +133,7 @@ impl Toolchain {
     fn compile(&self, source: &str, cancelled: &AtomicBool) -> Result<Vec<u8>, BuildError> {
         let Recipe { command: program, flags, flags_for, source_file, extension, .. } = &self.recipe;
         let unwritable = |error| BuildError::Machine(disk::failure("write in", self.cache.folder(), &error));
-        let folder = tempfile::Builder::new().prefix(".build").tempdir_in(self.cache.folder()).map_err(unwritable)?;
+        let folder = self.cache.workshop().map_err(unwritable)?;
         let (output, log) = (format!("kernel.{extension}"), folder.path().join("log"));
         std::fs::write(folder.path().join(source_file), source).map_err(unwritable)?;
         let log_file = File::create(&log).map_err(unwritable)?;

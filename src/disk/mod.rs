@@ -1,5 +1,6 @@
 //! Reading and writing whole files, for all the formats.
 
+pub mod drafts;
 pub mod yaml;
 
 use std::io::{BufWriter, ErrorKind, Write};
@@ -24,8 +25,7 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> std::io::Res
     let attempt = || {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder)?;
-        let draft =
-            tempfile::Builder::new().prefix(".draft").make_in(folder, |path| std::fs::File::create_new(path))?;
+        let draft = drafts::builder().make_in(folder, |path| std::fs::File::create_new(path))?;
         if let Ok(existing) = std::fs::metadata(path) {
             draft.as_file().set_permissions(existing.permissions())?;
         }

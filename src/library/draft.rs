@@ -31,7 +31,7 @@ impl Draft {
         let start = || {
             std::fs::create_dir_all(folder)?;
             let folder = folder.canonicalize()?;
-            let scratch = tempfile::Builder::new().prefix(".draft").tempdir_in(&folder)?;
+            let scratch = disk::drafts::builder().tempdir_in(&folder)?;
             Ok(Self { folder, scratch, files: Vec::new() })
         };
         start().map_err(|error| disk::failure("write in", folder, &error).into())

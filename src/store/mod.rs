@@ -119,7 +119,7 @@ fn json(content: &impl serde::Serialize) -> String {
     serde_json::to_string(content).unwrap_or_default()
 }
 
-/// Keeps other runs out of a folder for as long as the file is open.
+/// Keeps other runs out of a folder for as long as the file is open, and clears away what a killed one left.
 pub fn lock_folder(folder: &Path) -> Result<File> {
     let created = std::fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock")));
     let lock = created.map_err(|error| disk::failure("write in", folder, &error))?;
@@ -127,6 +127,9 @@ pub fn lock_folder(folder: &Path) -> Result<File> {
     if let Err(TryLockError::WouldBlock) = lock.try_lock() {
         let help = "wait for it to end, or choose another output folder";
         return Err(Diagnostic::error(format!("another run is writing to {}", folder.display()), help).into());
+    }
+    for part in ["1_BenchmarkProblems", "2_BenchmarkData", "3_LibraryLogic", "4_LibraryClient"] {
+        disk::drafts::sweep(&folder.join(part), std::time::Duration::ZERO);
     }
     Ok(lock)
 }

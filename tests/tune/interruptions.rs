@@ -83,6 +83,17 @@ fn a_second_run_keeps_out_of_a_folder_in_use() {
     assert_eq!(running.finish().0, Some(0));
 }
 
+#[test]
+fn the_next_run_clears_away_the_drafts_of_a_killed_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config(TWO_KERNELS, TWO_SIZES));
+    let left = ["2_BenchmarkData/.draft-tensile-a1", "4_LibraryClient/library/.draft-tensile-b2/kernel.o"];
+    let [file, in_folder] = left.map(|path| sandbox.write(&format!("out/{path}"), "half"));
+    let users = sandbox.write("out/2_BenchmarkData/.draft-notes", "mine");
+    sandbox.run(&TUNE).exits(0);
+    assert_eq!([file.exists(), in_folder.parent().unwrap().exists(), users.exists()], [false, false, true]);
+}
+
 /// Kills the tuner or its worker at seeded moments, and then finishes the run.
 fn survive_kills(seeds: std::ops::Range<u64>) {
     let sandbox = Sandbox::new();

@@ -78,8 +78,9 @@ fn a_damaged_cache_entry_is_built_again_in_a_private_cache() {
         std::fs::read(sandbox.path(outcome.events("compiled")[0]["file"].as_str().unwrap())).unwrap()
     };
     let sound = run();
-    for entry in sandbox.path("cache/objects").read_dir().unwrap() {
-        std::fs::write(entry.unwrap().path(), &sound[..sound.len() / 2]).unwrap();
+    let entries = sandbox.path("cache/objects").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for entry in entries.filter(|entry| entry.is_file()) {
+        std::fs::write(entry, &sound[..sound.len() / 2]).unwrap();
     }
     assert_eq!(run(), sound);
     assert_eq!(sandbox.path("cache/objects").metadata().unwrap().permissions().mode() & 0o777, 0o700);

@@ -20,9 +20,12 @@ DEVICE void assign(tensile_scalar &to, double value) { to.f64[0] = value; }
 DEVICE void assign(tensile_scalar &to, complex_number<float> value) { to.f32[0] = value.real, to.f32[1] = value.imaginary; }
 DEVICE void assign(tensile_scalar &to, complex_number<double> value) { to.f64[0] = value.real, to.f64[1] = value.imaginary; }
 
+// A batch stride as the templates take it. ARRAYS says that this entry point gets arrays of pointers.
+DEVICE tensile_index batch_stride(unsigned passed) { return ARRAYS ? -1 : (tensile_index)passed; }
+
 // Arrays of pointers keep their offsets until a pointer has been read; a single pointer is moved at once.
 template <class Element, class Pointer> DEVICE void add_offset(Pointer &pointer, tensile_index &kept, tensile_index offset) {
-    if (POINTER_ARRAYS)
+    if (ARRAYS)
         kept = offset;
     else
         pointer = (Element *)pointer + offset;

@@ -8,7 +8,8 @@ KERNEL(THREADS, 1) ENTRY(element_d *d, const element_d *c, const element_a *a, c
                          unsigned m, unsigned n, unsigned batch, unsigned k,
                          int stagger, unsigned tiles_m, unsigned tiles_n) {
     // When K is split, `d` is the workspace, and D and C go to the kernel of conversion.h.
-    tensile_args args = {d, c, a, b, d, nullptr, m, n, k, batch, ldd, ldc, lda, ldb, stride_d, stride_c, stride_a, stride_b};
+    tensile_args args = {d, c, a, b, d, nullptr, m, n, k, batch, ldd, ldc, lda, ldb,
+                         batch_stride(stride_d), batch_stride(stride_c), batch_stride(stride_a), batch_stride(stride_b)};
 #if OFFSETS
     add_offset<element_d>(args.d, args.offset_d, offset_d);
     add_offset<const element_d>(args.c, args.offset_c, offset_c);

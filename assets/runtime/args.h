@@ -13,6 +13,9 @@ typedef union {
     unsigned short f16;
 } tensile_scalar;
 
+/* With this value of POINTER_ARRAYS a kernel takes either kind of batch, and a negative stride marks an array. */
+enum { TENSILE_BY_STRIDE = 2 };
+
 /* D = alpha op(A) op(B) + beta C, column-major, with all distances in elements. */
 typedef struct {
     /* Matrices, or arrays of `batch` pointers to them when the kernel has POINTER_ARRAYS. */

@@ -26,6 +26,11 @@ pub struct Args {
     pub filled_at_launch: [i32; 4],
 }
 
+impl Args {
+    /// The batch stride of an array of pointers: negative, and a multiple of any alignment.
+    pub const ARRAY_STRIDE: u64 = (-1024_i64).cast_unsigned();
+}
+
 /// `tensile_driver`.
 #[repr(C)]
 pub struct Driver {

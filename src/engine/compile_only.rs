@@ -36,7 +36,7 @@ pub fn run(job: &Job, compilers: &Compilers, reporter: &mut Reporter) -> Flow {
     let (mut objects, mut seen, mut orders) = (Vec::new(), HashSet::new(), compilers.orders());
     for task in &tasks {
         let own = list(job, task, compilers, reporter)?;
-        for object in own.into_iter().filter(|object| seen.insert(object.key)) {
+        for object in own.into_iter().filter(|object| seen.insert((object.problem.name(), object.key))) {
             orders.place(objects.len(), &object.problem, &object.kernel.program);
             objects.push(object);
         }
@@ -44,7 +44,8 @@ pub fn run(job: &Job, compilers: &Compilers, reporter: &mut Reporter) -> Flow {
     let each = tasks
         .first()
         .map_or(0.0, |task| Cost::new(&task.group.problem, job.placement.target.platform(), None, &[]).compile());
-    let uncached = objects.iter().filter(|object| !compilers.toolchain.is_cached(&object.key)).count();
+    let keys: HashSet<&blake3::Hash> = objects.iter().map(|object| &object.key).collect();
+    let uncached = keys.into_iter().filter(|key| !compilers.toolchain.is_cached(key)).count();
     (reporter.meter, reporter.progress.total) =
         (Meter::new(vec![[each * uncached as f64, 0.0, 0.0, 0.0, 0.0]], 0.0), objects.len() as u64);
 

@@ -91,7 +91,8 @@ pub fn generate(problem: &ProblemType, solution: &Solution, target: &Target) -> 
         name => family.name.eq_ignore_ascii_case(name),
     };
     let family = families(problem, target).find(chosen).ok_or(&FAMILY)?;
-    let Derived { constants, mut launch } = (family.derive)(problem, solution, target)?;
+    let Derived { mut constants, mut launch } = (family.derive)(problem, solution, target)?;
+    constants.extend((target.platform() == Platform::Hip).then_some(source::EITHER_BATCH));
     check_filters(solution, &launch)?;
     apply_launch_parameters(&mut launch, solution, target);
     launch.input_bytes = problem.input.bytes() as i32;

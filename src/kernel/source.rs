@@ -5,9 +5,15 @@ use crate::problem::{ProblemType, Tensor};
 
 const ARGS: &str = include_str!("../../assets/runtime/args.h");
 
+/// With this constant one code object serves strided batches and arrays of pointers; see `TENSILE_BY_STRIDE` in args.h.
+/// AMD's users tune both kinds, so it halves their compiling.
+pub const EITHER_BATCH: (&str, i64) = ("POINTER_ARRAYS", 2);
+
 impl Program {
     pub fn source(&self, problem: &ProblemType) -> String {
-        let constants = problem_constants(problem).into_iter().chain(self.constants.iter().copied());
+        let is_left_open = |(name, _): &(&str, i64)| self.constants.iter().all(|own| own.0 != *name);
+        let constants =
+            problem_constants(problem).into_iter().filter(is_left_open).chain(self.constants.iter().copied());
         let mut source: String = constants.map(|(name, value)| format!("#define {name} {value}\n")).collect();
         for file in std::iter::once(&ARGS).chain(self.family.template) {
             source += "\n";

@@ -44,7 +44,7 @@ impl Operands {
                     self.offsets[tensor as usize].batch.iter().map(|&offset| if has_tables { 0 } else { offset });
                 words.extend(batches.map(|offset| first + (offset - POINTER_OFFSET as i64) * bytes));
             }
-            (args.batch_strides, args.offsets) = ([0; 4], [POINTER_OFFSET; 4]);
+            (args.batch_strides, args.offsets) = ([Args::ARRAY_STRIDE; 4], [POINTER_OFFSET; 4]);
         }
         if !words.is_empty() {
             let start = side.upload(runtime, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())?;

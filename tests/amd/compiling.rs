@@ -98,6 +98,21 @@ fn resources_agree_with_llvm_and_the_modes_reach_the_compiler() {
     assert_eq!([first(".wavefront_size:"), first(".workgroup_processor_mode:")], [64, 0]);
 }
 
+#[test]
+#[ignore = "needs clang-19"]
+fn strided_batches_and_arrays_of_pointers_share_their_code() {
+    let sandbox = Sandbox::new();
+    let groups =
+        [true, false].map(|strided| group(&format!("{}, StridedBatched: {strided}", gemm(SINGLE, 0)), &[SIMT]));
+    sandbox.write("config.yaml", format!("BenchmarkProblems:\n{}", groups.concat()));
+    let [one, other] = &compile(&sandbox, "config.yaml", "gfx1100")[..] else { panic!("each type has its file") };
+    let [one, other] =
+        [one, other].map(|object| std::fs::read(sandbox.path(object["file"].as_str().unwrap())).unwrap());
+    assert!(one == other);
+    let table = sandbox.read("gfx1100/1_BenchmarkProblems/resources.csv");
+    assert!(table.contains("\nCijk_Ailk_Bljk_SB,") && table.contains("\nCijk_Ailk_Bljk_SB_GB,"), "{table}");
+}
+
 fn real_rocm() -> PathBuf {
     std::env::var_os("TENSILE_TEST_ROCM").expect("TENSILE_TEST_ROCM names a ROCm; see .ci/setup.d/amd.sh").into()
 }

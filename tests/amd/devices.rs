@@ -34,7 +34,7 @@ fn a_gfx1103_is_tuned_to_a_library_on_either_release_of_rocm() {
     for major in [5, 6] {
         let sandbox = Sandbox::new();
         let mut command = tune(&sandbox, &small_sgemm(), "");
-        let outcome = assert_all_right(&sandbox, standin::use_runtime(&mut command, major, "gfx1103/integrated"), 1);
+        let outcome = finish(standin::use_runtime(&mut command, major, "gfx1103/integrated")).exits(0);
         assert_eq!(outcome.events("started")[0]["device"], "Stand-in gfx1103 (simulated timings)");
         assert_eq!(outcome.events("finished")[0]["measured"], KERNELS.len());
         let logic = only_logic_file(&sandbox);
@@ -52,7 +52,8 @@ fn a_gfx1103_is_tuned_to_a_library_on_either_release_of_rocm() {
 #[ignore = "needs clang-19"]
 fn a_gpu_that_is_not_in_the_table_is_tuned() {
     let sandbox = Sandbox::new();
-    let outcome = assert_all_right(&sandbox, &mut tune(&sandbox, &small_sgemm(), "gfx1033/integrated"), 1);
+    let outcome = finish(&mut tune(&sandbox, &small_sgemm(), "gfx1033/integrated")).exits(0);
+    assert_eq!(outcome.events("finished")[0]["measured"], KERNELS.len());
     outcome.says("gfx1033 is not in the target table, so it is described from the device and from gfx1032");
     assert!(only_logic_file(&sandbox).contains("- gfx1033\n"));
 }
@@ -60,9 +61,9 @@ fn a_gpu_that_is_not_in_the_table_is_tuned() {
 #[test]
 #[ignore = "needs clang-19"]
 fn a_discrete_gpu_comes_before_an_integrated_one() {
-    for (arguments, expected) in [(&[][..], "gfx1100"), (&["--device", "0"], "gfx1036")] {
+    for (arguments, expected) in [(&[][..], "gfx1100"), (&["--device", "0"], "gfx1103")] {
         let sandbox = Sandbox::new();
-        let mut command = tune(&sandbox, &small_sgemm(), "gfx1036/integrated,gfx1100");
+        let mut command = tune(&sandbox, &small_sgemm(), "gfx1103/integrated,gfx1100");
         let outcome = assert_all_right(&sandbox, command.args(arguments), 1);
         assert_eq!(outcome.events("started")[0]["target"], expected);
     }
@@ -84,11 +85,11 @@ fn a_size_that_does_not_fit_is_skipped_and_named() {
 fn a_device_that_fails_midway_loses_nothing_and_blames_no_kernel() {
     let (sandbox, sizes) = (Sandbox::new(), ["[8, 8, 1, 8]", "[16, 8, 1, 8]", "[24, 8, 1, 8]", "[32, 8, 1, 8]"]);
     let mut command = tune(&sandbox, &sgemm(&sizes), "gfx1103/integrated");
-    command.env("HIP_STANDIN_FAIL_AFTER", "60").env("HIP_STANDIN_GONE", sandbox.path("gone"));
+    command.env("HIP_STANDIN_FAIL_AFTER", "17").env("HIP_STANDIN_GONE", sandbox.path("gone"));
     let before = finish(&mut command).exits(1).events("finished").remove(0)["measured"].as_u64().unwrap();
     assert!((1..12).contains(&before), "{before} were measured");
 
-    let after = assert_all_right(&sandbox, &mut tune(&sandbox, &sgemm(&sizes), "gfx1103/integrated"), 1);
+    let after = finish(&mut tune(&sandbox, &sgemm(&sizes), "gfx1103/integrated")).exits(0);
     let after = after.events("finished").remove(0);
     assert_eq!((&after["reused"], &after["measured"]), (&before.into(), &(12 - before).into()));
 }

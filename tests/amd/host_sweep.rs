@@ -70,10 +70,14 @@ fn sweep(chip: &str, types: &[&str], choices: Choices, others: &[(&str, &str)]) 
     assert_all_right(&sandbox, command.env("STANDIN", common::repository("tests/amd/standin")), groups.len());
 }
 
-const BEYOND_GEMM: [(&str, &str); 4] = [
+const BEYOND_GEMM: [(&str, &str); 5] = [
     (CONTRACTION, "[9, 7, 11, 5, 6]"),
     ("OperationType: GEMM, DataType: h, Batched: true, StridedBatched: false", "[37, 29, 3, 43]"),
     ("OperationType: GEMM, DataType: h, Batched: false, UseBeta: false, UseInitialStridesAB: true", "[37, 29, 43]"),
+    (
+        "OperationType: GEMM, DataType: h, Batched: true, StridedBatched: false, UseInitialStridesAB: true",
+        "[37, 29, 3, 43]",
+    ),
     (
         "OperationType: TensorContraction, DataType: h, NumIndicesC: 3, IndexAssignmentsA: [0, 3, 2], \
          IndexAssignmentsB: [1, 3, 2], ZeroPadA: [[0, 3, 1, 1]]",

@@ -66,11 +66,12 @@ fn the_largest_tiles_and_every_way_to_launch_are_right() {
 pub const CONTRACTION: &str = "OperationType: TensorContraction, DataType: h, HighPrecisionAccumulate: true, \
      NumIndicesC: 3, IndexAssignmentsA: [0, 3, 1, 4], IndexAssignmentsB: [4, 2, 3], MirrorDimsB: [3]";
 
-/// A compiler that first runs a `sed` script on the source.
+/// A compiler that first runs a `sed` script on a kernel's source, and fails if that changes nothing.
 fn editing_compiler(sandbox: &Sandbox, edit: &str) -> std::path::PathBuf {
     let script = format!(
         "[ \"$1\" = --version ] && exec echo 'clang that edits {}'\n\
-         sed -i '{edit}' kernel.hip\n\
+         sed -i.old '{edit}' kernel.hip\n\
+         grep -q 'define TILE_M' kernel.hip && cmp -s kernel.hip kernel.hip.old && echo 'error: a stale edit' && exit 1\n\
          exec clang-19 \"$@\"",
         blake3::hash(edit.as_bytes())
     );
@@ -81,7 +82,7 @@ fn editing_compiler(sandbox: &Sandbox, edit: &str) -> std::path::PathBuf {
 fn failure_after(edit: &str, chip: &str, types: &str, solution: &str) -> String {
     let sandbox = Sandbox::new();
     let mut command = tune(&sandbox, &[group(&gemm(types, 0), &[solution])], chip);
-    let outcome = finish(command.env("TENSILE_CLANG", editing_compiler(&sandbox, edit))).exits(1);
+    let outcome = until_the_library(&sandbox, command.env("TENSILE_CLANG", editing_compiler(&sandbox, edit)));
     assert!(outcome.events("winner").is_empty(), "the kernel passed after {edit}");
     let failure = &outcome.events("failure")[0];
     assert!(failure["reason"] == "wrong" || failure["reason"] == "crashed", "{failure}");
@@ -102,8 +103,8 @@ fn a_removed_barrier_fails() {
 #[test]
 #[ignore = "needs clang-19"]
 fn a_removed_bounds_check_fails() {
-    failure_after("s/row >= at.rows || //", "gfx1030", SINGLE, SIMT);
-    failure_after("s/ && column < at.columns) /) /", "gfx1100", HALF, MATRIX);
+    failure_after("s/made.rows = .*;/made.rows = TILE_M;/", "gfx1030", SINGLE, SIMT);
+    failure_after("s/made.columns = .*;/made.columns = TILE_N;/", "gfx1100", HALF, MATRIX);
     failure_after("s/wanted_number) < depth/wanted_number) < DEPTH/", "gfx90a", HALF, MATRIX);
 }
 

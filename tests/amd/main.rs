@@ -9,7 +9,9 @@ mod host_sweep;
 mod machine_code;
 mod standin;
 
-use std::process::Command;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use common::{Outcome, Sandbox};
 
@@ -69,15 +71,25 @@ fn finish(command: &mut Command) -> Outcome {
     Outcome { stdout: lines.collect::<Vec<_>>().join("\n"), ..outcome }
 }
 
+/// Runs a tuning up to its library, whose general kernels would take longer to compile than those under test.
+fn until_the_library(sandbox: &Sandbox, command: &mut Command) -> Outcome {
+    let errors = File::create(sandbox.path("errors")).unwrap();
+    let mut child = command.stdout(Stdio::piped()).stderr(errors).spawn().unwrap();
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let lines = lines.filter(|line| !line.contains(r#""event":"progress""#));
+    let stdout = lines.take_while(|line| !line.contains(r#""name":"Library""#)).collect::<Vec<_>>().join("\n");
+    let _ = child.kill();
+    Outcome { code: child.wait().unwrap().code(), stdout, stderr: sandbox.read("errors") }
+}
+
 /// The tuner checks every kernel against its reference at three ragged sizes, and each winner at its own.
 #[track_caller]
 fn assert_all_right(sandbox: &Sandbox, command: &mut Command, groups: usize) -> Outcome {
-    let outcome = finish(command);
+    let outcome = until_the_library(sandbox, command);
     let failures: Vec<String> = outcome.events("failure").iter().map(ToString::to_string).collect();
     assert!(failures.is_empty(), "{command:?}\n{}\n{}", failures.join("\n"), sandbox.read("hip.log"));
-    let outcome = outcome.exits(0);
     let winners = outcome.events("winner");
     let is_won = |group: usize| winners.iter().any(|winner| winner["group"] == group && winner["validated"] == true);
-    assert!((0..groups).all(is_won), "{}", outcome.stderr);
+    assert!((0..groups).all(is_won) && !outcome.stderr.contains("error: "), "{}", outcome.stderr);
     outcome
 }

@@ -145,7 +145,7 @@ INLINE real scalar_part(const tensile_scalar *scalar, int part) {
 INLINE int is_zero(const tensile_scalar *scalar) { return scalar_part(scalar, 0) == 0 && scalar_part(scalar, 1) == 0; }
 
 INLINE const void *matrix_at(int type, const void *first, extent batch, extent offset, extent start) {
-    if (POINTER_ARRAYS) return ((const char *const *)first)[batch] + offset * bytes_of(type);
+    if (POINTER_ARRAYS) return ((const char *const *)first)[batch] + (offset + (GATHER ? start : 0)) * bytes_of(type);
     return (const char *)first + start * bytes_of(type);
 }
 

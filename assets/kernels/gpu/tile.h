@@ -61,15 +61,15 @@ DEVICE tile numbered_tile(const tensile_args &args, unsigned number) {
 template <class T>
 DEVICE T *matrix_of(const void *all, unsigned batch, tensile_index stride, tensile_index offset,
                     const tensile_index *table) {
-#if POINTER_ARRAYS && defined(AMD)
+#ifdef AMD
     // A pointer that was read from memory could lead anywhere, and such accesses are slower than global ones.
-    typedef __attribute__((address_space(1))) T *global_pointer;
-    return (T *)((const global_pointer *)all)[batch] + offset;
-#elif POINTER_ARRAYS
-    return ((T *const *)all)[batch] + offset;
+    typedef __attribute__((address_space(1))) T *stored_pointer;
 #else
-    return (T *)all + (GATHER ? table[batch] : batch * stride);
+    typedef T *stored_pointer;
 #endif
+    bool is_array = POINTER_ARRAYS == TENSILE_BY_STRIDE ? stride < 0 : POINTER_ARRAYS;
+    T *first = is_array ? (T *)((const stored_pointer *)all)[batch] + offset : (T *)all + (GATHER ? 0 : batch * stride);
+    return first + (GATHER ? table[batch] : 0);
 }
 
 // A and B under one set of names. An operand's free index is the one that it shares with D.

@@ -261,7 +261,7 @@ impl Choice {
 fn source(problem: &ProblemType, kernel: &Kernel, symbol: &str, constants: &[(&str, i64)], entry: &str) -> String {
     let mut text = kernel.program.source(problem);
     text.truncate(text.len() - kernel.program.family.template.last().map_or(0, |file| file.len()));
-    text += &format!("#define ENTRY {symbol}\n");
+    text += &format!("#define ENTRY {symbol}\n#define ARRAYS {}\n", u8::from(!problem.strided_batched));
     text.extend(constants.iter().map(|(name, value)| format!("#define {name} {value}\n")));
     [&text, ARGUMENTS, entry].join("\n")
 }

@@ -78,3 +78,10 @@ pub fn parts_of_k(launch: &Launch, Dimensions { m, n, batch, k }: Dimensions, un
     let args = Args { m, n, k: k.clamp(1, i32::MAX as u64), batch, ..Args::default() };
     is_countable.map_or(1, |_| tensile_split(launch, &args, units as c_int))
 }
+
+/// The scratch memory that a call would need on a GPU with so many units.
+pub fn gpu_workspace_bytes(units: u32, launch: &Launch, args: &Args) -> u64 {
+    let none = std::ptr::null();
+    let driver = Driver { launch: none, launch_extended: none, encode_tensor_map: none, units: units as c_int };
+    tensile_workspace_bytes(&driver, launch, args) as u64
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -58,7 +58,7 @@ pub struct Options {
 }
 
 pub fn run(Arguments { configs, output, options }: Arguments) -> Result<ExitCode> {
-    let interrupts = super::interrupts()?;
+    let (start, interrupts) = (Instant::now(), super::interrupts()?);
     let mut documents = Document::open_all(&configs, &Overrides { assignments: options.assignments });
     let asked = documents.iter().find_map(|document| document.config.globals.given("Device")?.as_u64());
     // As in upstream, `Device: 0` is boilerplate and not a choice: device 0 may well be an integrated GPU.
@@ -79,6 +79,8 @@ pub fn run(Arguments { configs, output, options }: Arguments) -> Result<ExitCode
         return Ok(watch::refuse(options.json));
     }
     let Options { explore, budget, compile_only, fresh, .. } = options;
+    // Reading the configs and loading the driver count towards the budget.
+    let budget = budget.map(|budget| budget.saturating_sub(start.elapsed()));
     let run = Run::start(Job { documents, placement, output, explore, budget, compile_only, fresh });
     Ok(watch::watch(&run, &interrupts, options.json, are_all_sound))
 }

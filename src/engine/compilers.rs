@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, Sender, select_biased};
 
 use crate::backend::{BuildError, Built, Toolchain};
 use crate::kernel::Program;
@@ -14,6 +14,8 @@ use crate::problem::ProblemType;
 pub struct Compilers {
     pub toolchain: Toolchain,
     orders: Option<Sender<Order>>,
+    /// Takes an order only when a compiler has nothing else to do.
+    errands: Option<Sender<Order>>,
     threads: Vec<JoinHandle<()>>,
 }
 
@@ -43,10 +45,14 @@ impl Compilers {
     pub fn start(toolchain: Toolchain, limit: i64, paused: &Arc<AtomicBool>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let (orders, queue) = crossbeam_channel::unbounded::<Order>();
-        let start = |_| {
+        let (errands, errand_queue) = crossbeam_channel::bounded::<Order>(0);
+        let start = |thread: usize| {
             let (toolchain, queue, paused) = (toolchain.clone(), queue.clone(), paused.clone());
+            // Errands leave one core to the engine and its worker.
+            let errands = if thread == 0 { crossbeam_channel::never() } else { errand_queue.clone() };
             std::thread::spawn(move || {
-                for Order { number, problem, program, customer } in queue {
+                let next = || select_biased! { recv(queue) -> order => order, recv(errands) -> order => order };
+                while let Ok(Order { number, problem, program, customer }) = next() {
                     while paused.load(Ordering::Relaxed) && !customer.cancelled.load(Ordering::Relaxed) {
                         std::thread::sleep(Duration::from_millis(100));
                     }
@@ -62,7 +68,7 @@ impl Compilers {
             (0..usize::try_from(limit).ok().filter(|&limit| limit > 0).map_or(cores, |limit| limit.min(cores)))
                 .map(start)
                 .collect();
-        Self { toolchain, orders: Some(orders), threads }
+        Self { toolchain, orders: Some(orders), errands: Some(errands), threads }
     }
 
     pub fn count(&self) -> usize {
@@ -70,36 +76,48 @@ impl Compilers {
     }
 
     pub fn orders(&self) -> Orders {
-        let (sender, results) = crossbeam_channel::unbounded();
-        let customer = Arc::new(Customer { results: sender, cancelled: AtomicBool::new(false) });
-        Orders { results, outstanding: 0, queue: self.orders.clone(), customer }
+        Orders::new(self.orders.clone())
+    }
+
+    /// For work that only fills the cache, and that no order should wait behind.
+    pub fn errands(&self) -> Orders {
+        Orders::new(self.errands.clone())
     }
 }
 
 impl Orders {
-    pub fn place(&mut self, number: usize, problem: &Arc<ProblemType>, program: &Program) {
-        let order =
-            Order { number, problem: problem.clone(), program: program.clone(), customer: self.customer.clone() };
-        self.outstanding += usize::from(self.queue.as_ref().is_some_and(|queue| queue.send(order).is_ok()));
+    fn new(queue: Option<Sender<Order>>) -> Self {
+        let (sender, results) = crossbeam_channel::unbounded();
+        let customer = Arc::new(Customer { results: sender, cancelled: AtomicBool::new(false) });
+        Self { results, outstanding: 0, queue, customer }
     }
 
-    /// Drops the orders that are not done, for good.
-    pub fn cancel(&mut self) {
-        self.customer.cancelled.store(true, Ordering::Relaxed);
-        (self.queue, self.outstanding) = (None, 0);
+    pub fn place(&mut self, number: usize, problem: &Arc<ProblemType>, program: &Program) {
+        self.outstanding += usize::from(self.send(number, problem, program));
+    }
+
+    /// False if no compiler is free for an errand just now.
+    pub fn offer(&self, problem: &Arc<ProblemType>, program: &Program) -> bool {
+        self.send(0, problem, program)
+    }
+
+    fn send(&self, number: usize, problem: &Arc<ProblemType>, program: &Program) -> bool {
+        let order =
+            Order { number, problem: problem.clone(), program: program.clone(), customer: self.customer.clone() };
+        self.queue.as_ref().is_some_and(|queue| queue.try_send(order).is_ok())
     }
 }
 
 impl Drop for Orders {
     fn drop(&mut self) {
-        self.cancel();
+        self.customer.cancelled.store(true, Ordering::Relaxed);
     }
 }
 
 impl Drop for Compilers {
-    /// Waits, so that no compiler outlives the run. Every `Orders` must be gone or cancelled by then.
+    /// Waits, so that no compiler outlives the run. Every `Orders` must be gone by then.
     fn drop(&mut self) {
-        self.orders = None;
+        (self.orders, self.errands) = (None, None);
         for thread in self.threads.drain(..) {
             let _ = thread.join();
         }

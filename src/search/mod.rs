@@ -102,6 +102,23 @@ impl Search {
         Some(candidate)
     }
 
+    /// The best of those that the last choice passed over. It costs next to nothing, and knows of no later time.
+    pub fn ask_runner_up(&mut self, domain: &mut impl Domain) -> Option<Candidate> {
+        let mut open =
+            |point: &Point| self.untaken(domain, point.clone()).filter(|candidate| domain.is_open(candidate));
+        let candidate = self.shortlist.iter().find_map(&mut open)?;
+        self.taken.insert(candidate.identity);
+        self.awaited.push((candidate.clone(), self.surrogate.expected(&candidate.features).min(1.0)));
+        Some(candidate)
+    }
+
+    /// Forgets that a candidate was asked for.
+    pub fn release(&mut self, candidate: &Candidate) {
+        self.awaited.retain(|awaited| awaited.0.identity != candidate.identity);
+        self.taken.remove(&candidate.identity);
+        self.swept = 0;
+    }
+
     /// Takes a candidate of the caller's choice as if it had been asked for. False if it has been already.
     pub fn reserve(&mut self, candidate: Candidate) -> bool {
         let is_new = self.taken.insert(candidate.identity);
@@ -163,7 +180,9 @@ impl Search {
         let score = |time: f64| (best / if time.is_finite() { time } else { 2.0 * median }).powf(0.75) as f32;
         let rows: Vec<(&[f32], f32)> = (remembered.filter(|&trial| kept.insert(trial)).take(MEMORY))
             .map(|trial| (&self.trials[trial].0.features[..], score(self.trials[trial].1)))
-            .chain(self.awaited.iter().map(|(candidate, score)| (&candidate.features[..], *score)))
+            .chain(
+                self.awaited.iter().rev().take(MEMORY / 4).map(|(candidate, score)| (&candidate.features[..], *score)),
+            )
             .collect();
         self.surrogate.fit(&rows, self.choices < 40 || self.choices.is_multiple_of(2));
     }

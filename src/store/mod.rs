@@ -9,7 +9,8 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::types::Type;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 
 pub use measurements::{KernelRecord, TrialRecord};
 pub use outcome::{Blame, Cell, Failure, Reason, Rigour};
@@ -17,6 +18,8 @@ pub use sheets::Sheet;
 
 use crate::diagnostic::Diagnostic;
 use crate::disk;
+use crate::parameter::Section;
+use crate::solution::Solution;
 use crate::target::Device;
 
 pub const FILE_NAME: &str = "tensile.db";
@@ -117,6 +120,19 @@ pub fn id_of(content: &impl serde::Serialize) -> Id {
 
 fn json(content: &impl serde::Serialize) -> String {
     serde_json::to_string(content).unwrap_or_default()
+}
+
+fn parsed<T, E: std::error::Error + Send + Sync + 'static>(
+    row: &Row<'_>,
+    column: usize,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> rusqlite::Result<T> {
+    parse(&row.get::<_, String>(column)?)
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
+}
+
+fn solution(row: &Row<'_>, column: usize) -> rusqlite::Result<Solution> {
+    Ok(Solution::from_value(Section::Solution, &parsed(row, column, disk::yaml::parse)?))
 }
 
 /// Keeps other runs out of a folder for as long as the file is open, and clears away what a killed one left.

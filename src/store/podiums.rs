@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::Result;
+use rusqlite::Row;
 
-use super::{Id, Store};
-use crate::disk::yaml;
-use crate::parameter::Section;
+use super::{Id, Store, solution};
 use crate::solution::Solution;
 
 /// The leaders at one size, on one device.
@@ -25,6 +24,16 @@ const QUERY: &str = "SELECT trial, device, size, kernel, solution FROM (
     ) JOIN kernel ON kernel = kernel.id WHERE place <= 8 OR rigour = 2 ORDER BY trial, place";
 
 impl Store {
+    /// A solution for each kernel of the problem type with this name that has passed the small checks on a device.
+    pub fn passed(&self, device: Id, problem: &str) -> Result<Vec<Solution>> {
+        let query = "SELECT solution FROM kernel JOIN verdict ON kernel = kernel.id
+            WHERE device = ? AND problem = ? AND reason IS NULL";
+        self.with(|connection| {
+            let solution = |row: &Row<'_>| solution(row, 0);
+            connection.prepare_cached(query)?.query_map((device, problem), solution)?.collect()
+        })
+    }
+
     /// For every trial of the problem type with this name.
     pub fn podiums(&self, problem: &str) -> Result<Vec<Podium>> {
         let (mut podiums, mut solutions, mut last_trial) = (Vec::<Podium>::new(), HashMap::new(), None::<Id>);
@@ -32,12 +41,12 @@ impl Store {
             let mut query = connection.prepare_cached(QUERY)?;
             let mut rows = query.query([problem])?;
             while let Some(row) = rows.next()? {
-                let (trial, kernel, text) = (row.get(0)?, row.get(3)?, row.get_ref(4)?.as_str()?);
+                let (trial, kernel) = (row.get(0)?, row.get(3)?);
                 if last_trial.replace(trial) != Some(trial) {
                     let size = serde_json::from_str(row.get_ref(2)?.as_str()?).unwrap_or_default();
                     podiums.push(Podium { device: row.get(1)?, size, kernels: Vec::new() });
                 }
-                let parse = || Some(Rc::new(Solution::from_value(Section::Solution, &yaml::parse(text).ok()?)));
+                let parse = || solution(row, 4).ok().map(Rc::new);
                 if let Some((podium, solution)) =
                     podiums.last_mut().zip(solutions.entry(kernel).or_insert_with(parse).clone())
                 {

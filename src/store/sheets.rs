@@ -1,16 +1,13 @@
 //! Which size group owns which result files, and the winners of each. Logic files are made from these.
 
 use anyhow::Result;
-use rusqlite::types::Type;
 use rusqlite::{OptionalExtension, Row};
 
-use super::{Id, Store, json};
+use super::{Id, Store, json, parsed, solution};
 use crate::disk::yaml;
 use crate::logic;
-use crate::parameter::Section;
 use crate::problem::ProblemType;
 use crate::results::NamedSolution;
-use crate::solution::Solution;
 
 /// The winners of one size group.
 pub struct Sheet {
@@ -81,10 +78,7 @@ impl Store {
                 connection.prepare("SELECT size, champion, gflops FROM winner WHERE stem = ? ORDER BY rowid")?;
             let sheet = |row: &Row<'_>| {
                 let stem: String = row.get(0)?;
-                let champion = |row: &Row<'_>| {
-                    let parameters = Solution::from_value(Section::Solution, &parsed(row, 1, yaml::parse)?);
-                    Ok(NamedSolution { name: row.get(0)?, parameters })
-                };
+                let champion = |row: &Row<'_>| Ok(NamedSolution { name: row.get(0)?, parameters: solution(row, 1)? });
                 let winner = |row: &Row<'_>| {
                     let size = parsed(row, 0, |text| serde_json::from_str(text))?;
                     Ok(logic::Row { size, solution: row.get::<_, u32>(1)? as usize, gflops: row.get(2)? })
@@ -112,13 +106,4 @@ impl Store {
             "SELECT name, target FROM sheet JOIN device ON device = device.id ORDER BY sheet.rowid DESC LIMIT 1";
         self.with(|connection| connection.query_row(query, (), |row| Ok((row.get(0)?, row.get(1)?))).optional())
     }
-}
-
-fn parsed<T, E: std::error::Error + Send + Sync + 'static>(
-    row: &Row<'_>,
-    column: usize,
-    parse: impl Fn(&str) -> Result<T, E>,
-) -> rusqlite::Result<T> {
-    parse(&row.get::<_, String>(column)?)
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
 }

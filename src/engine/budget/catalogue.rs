@@ -7,17 +7,22 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
+use crate::config::{Group, Stage};
+use crate::engine::Job;
+use crate::engine::task::Task;
 use crate::kernel::{self, Kernel};
 use crate::parameter::{Value, as_int};
 use crate::problem::ProblemType;
 use crate::search::{Encoder, Point};
-use crate::solution::{Launch, Requirements, Solution, Space};
+use crate::solution::{Call, Factor, Launch, Requirements, Solution, Space};
 use crate::target::Target;
+use crate::worker::Settings;
 
 pub struct Catalogue {
-    problem: ProblemType,
+    pub problem: ProblemType,
+    pub call: Call,
+    pub spaces: Vec<Space>,
     target: Target,
-    spaces: Vec<Space>,
     axes: Vec<Vec<usize>>,
     /// The parameters that the spaces set, each with a position in its value.
     columns: Vec<(String, usize)>,
@@ -25,11 +30,14 @@ pub struct Catalogue {
     described: HashMap<Point, Option<Rc<Description>>>,
     /// One kernel for each way of tiling, as near its space's first choices as was found.
     pub tilings: Vec<Rc<Description>>,
+    /// Likewise for the first programs that were found.
+    pub programs: Vec<Rc<Description>>,
 }
 
 pub struct Description {
     pub point: Point,
-    pub identity: u64,
+    /// Kernels that share this differ at most in how they split K.
+    pub unsplit: u64,
     /// Kernels that share this are compiled once.
     pub program: u64,
     pub launch: Launch,
@@ -41,10 +49,17 @@ pub struct Description {
 const REMEMBERED: usize = 60_000;
 /// Of each space, when looking for its tilings.
 const SURVEYED: usize = 1500;
+const MOST_PROGRAMS: usize = 400;
 const LONGEST_LIST: usize = 9;
 
 impl Catalogue {
-    pub fn new(problem: &ProblemType, target: &Target, mut spaces: Vec<Space>) -> Self {
+    pub fn new(task: &Task<'_>, job: &Job, target: &Target) -> Self {
+        let (problem, mut spaces) = (&task.group.problem, vec![own_space(task.group)]);
+        if task.explores(job) {
+            spaces.extend(kernel::explore(problem, target));
+            spaces.push(Space { factors: vec![Factor::of_solutions([&kernel::general_solution(problem, target)])] });
+        }
+        spaces.iter_mut().for_each(|space| *space = kernel::effective_space(problem, space, target));
         spaces.retain(|space| space.permutations() > 0);
         let mut columns = BTreeSet::new();
         for (name, value) in spaces.iter().flat_map(|space| &space.factors).flat_map(|factor| &factor.choices).flatten()
@@ -53,6 +68,7 @@ impl Catalogue {
         }
         let mut catalogue = Self {
             problem: problem.clone(),
+            call: Settings::new(task.globals(), problem).call(problem),
             target: target.clone(),
             axes: spaces
                 .iter()
@@ -63,6 +79,7 @@ impl Catalogue {
             encoder: Encoder::new(&[]),
             described: HashMap::new(),
             tilings: Vec::new(),
+            programs: Vec::new(),
         };
         catalogue.survey();
         catalogue
@@ -102,7 +119,7 @@ impl Catalogue {
             let program = hasher.hash_one(&kernel.program);
             Rc::new(Description {
                 point: point.clone(),
-                identity: hasher.hash_one((program, kernel.launch, &requirements)),
+                unsplit: hasher.hash_one((program, Launch { split: 1, fill: 0, ..kernel.launch })),
                 program,
                 launch: kernel.launch,
                 requirements,
@@ -134,7 +151,17 @@ impl Catalogue {
     }
 
     /// The valid point that has most in common with a solution from elsewhere, such as an earlier run.
-    pub fn locate(&mut self, solution: &Solution) -> Option<Rc<Description>> {
+    pub fn nearest(&mut self, solution: &Solution) -> Option<Rc<Description>> {
+        self.describe(&self.locate(solution)?.0)
+    }
+
+    /// A point with the very kernel of a solution.
+    pub fn exactly(&mut self, solution: &Solution) -> Option<Rc<Description>> {
+        self.describe(&self.locate(solution).filter(|found| found.1)?.0)
+    }
+
+    /// The nearest point, and whether its kernel is the solution's.
+    fn locate(&self, solution: &Solution) -> Option<(Point, bool)> {
         let wanted = kernel::generate(&self.problem, solution, &self.target).ok();
         let differences = |choice: &[(String, Value)]| {
             let matters = |name: &str| self.columns.iter().any(|column| column.0 == name);
@@ -150,8 +177,8 @@ impl Catalogue {
             let kernel = self.generate(&point)?.1;
             Some(((Some(&kernel) != wanted.as_ref(), counts.iter().sum::<usize>()), point))
         };
-        let (_, point) = self.spaces.iter().enumerate().filter_map(nearest).min_by_key(|found| found.0)?;
-        self.describe(&point)
+        let ((differs, _), point) = self.spaces.iter().enumerate().filter_map(nearest).min_by_key(|found| found.0)?;
+        Some((point, !differs))
     }
 
     fn generate(&self, point: &Point) -> Option<(Solution, Kernel)> {
@@ -180,19 +207,24 @@ impl Catalogue {
     fn survey(&mut self) {
         let mut ranges = vec![Vec::new(); self.columns.len() + 4];
         let (mut random, mut seen, mut tilings) = (Rng::with_seed(0), HashSet::new(), Vec::new());
+        let (mut seen_programs, mut programs) = (HashSet::new(), Vec::new());
         for grid in 0..self.grids() {
             for point in self.survey_points(grid, &mut random) {
                 let Some((solution, kernel)) = self.generate(&point) else { continue };
                 ranges.iter_mut().zip(self.values(&solution, &kernel)).for_each(|(range, value)| range.push(value));
-                let Launch { tile_m, tile_n, threads, split, alignment, .. } = kernel.launch;
+                let Launch { tile_m, tile_n, threads, split, fill, alignment, .. } = kernel.launch;
                 let requirements = Requirements::of(&self.problem, &solution, [tile_m, tile_n]);
-                if seen.insert((grid, [tile_m, tile_n, threads, split, alignment], requirements)) {
+                if programs.len() < MOST_PROGRAMS * (grid + 1) / self.grids() && seen_programs.insert(kernel.program) {
+                    programs.push(point.clone());
+                }
+                if seen.insert((grid, [tile_m, tile_n, threads, split, fill, alignment], requirements)) {
                     tilings.push(point);
                 }
             }
         }
         self.encoder = Encoder::new(&ranges);
         self.tilings = tilings.iter().filter_map(|point| self.describe(point)).collect();
+        self.programs = programs.iter().filter_map(|point| self.describe(point)).collect();
     }
 
     /// The first point, then those that differ from it on one axis, on two, and on any.
@@ -212,4 +244,13 @@ impl Catalogue {
         points.extend((0..samples).map(|_| self.random_point(grid, random)));
         points
     }
+}
+
+/// Legacy steps exist to avoid trying every combination, as the search does, so it is given the product of them all.
+fn own_space(group: &Group) -> Space {
+    let factors = group.stages.iter().flat_map(|stage| match stage {
+        Stage::Fork(space) | Stage::Tune { space, .. } => space.factors.clone(),
+        Stage::Join(_) => Vec::new(),
+    });
+    if group.stages.is_empty() { group.space.clone() } else { Space { factors: factors.collect() } }
 }

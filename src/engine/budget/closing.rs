@@ -5,6 +5,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::campaign::Campaign;
+use super::now;
 use crate::engine::assemble;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
@@ -16,6 +17,8 @@ use crate::target::Platform;
 
 pub struct Closing {
     budget: f64,
+    /// A budget that the library alone would use up is overrun, so that something is measured.
+    earliest_end: f64,
     /// To link the library, and to compile the winners that it cannot take from the cache.
     seconds: f64,
     programs: HashSet<(ProblemType, Program)>,
@@ -23,6 +26,7 @@ pub struct Closing {
 }
 
 const LINK_SECONDS: f64 = 0.7;
+const LEAST_TUNING: f64 = 2.0;
 const SECONDS_PER_SIZE: f64 = 40e-6;
 
 impl Closing {
@@ -44,18 +48,19 @@ impl Closing {
         });
         let sizes: usize = tasks.iter().map(|task| task.group.sizes.len()).sum();
         let seconds = LINK_SECONDS + SECONDS_PER_SIZE * sizes as f64;
-        let closing =
-            Self { budget: budget.as_secs_f64(), seconds, programs: HashSet::new(), rehearsal: Some(rehearsal) };
+        let (budget, programs) = (budget.as_secs_f64(), HashSet::new());
+        let mut closing = Self { budget, earliest_end: 0.0, seconds, programs, rehearsal: Some(rehearsal) };
         if session.device.target.platform() == Platform::Cpu {
             // Compilers would disturb the times.
             let _ = session.reporter.wait(&done, Duration::from_secs(600))?;
         }
+        closing.earliest_end = now(session) + LEAST_TUNING.min(budget / 2.0);
         Ok(closing)
     }
 
     /// The run's second at which the last group must be done.
     pub fn tuning_ends(&self) -> f64 {
-        self.budget - self.seconds
+        (self.budget - self.seconds).max(self.earliest_end)
     }
 
     pub fn add_winners(&mut self, campaign: &Campaign<'_>) {

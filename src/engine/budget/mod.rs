@@ -8,11 +8,18 @@ mod campaign;
 mod catalogue;
 mod closing;
 mod hunt;
+mod hunting;
 mod model;
+mod outlook;
+mod precedents;
+mod prefetch;
 mod serving;
 mod sizes;
+mod supply;
 
 use std::time::Duration;
+
+use crossbeam_channel::Sender;
 
 use self::campaign::Campaign;
 use self::closing::Closing;
@@ -27,78 +34,126 @@ use crate::target::Platform;
 /// Seconds past the end of the tuning time at which even a kernel that is still running is cut off.
 const GRACE: f64 = 1.5;
 
-/// The seconds in which a group can compile and try its first kernels. Each has these before the rest is shared, and
-/// time that later groups did not need goes back to as many earlier ones as can have them.
-const LEAST_TURN: f64 = 3.0;
+/// The seconds in which a group can compile and try its first kernels. Each has these before the rest is shared, as
+/// long as that takes no more than this part of the time.
+const LEAST_TURN: (f64, f64) = (3.0, 0.5);
+
+/// So many groups that could use more time are kept in memory, for any that the later ones leave.
+const MOST_WAITING: usize = 16;
 
 pub fn tune<'a>(session: &mut Session<'a>, tasks: &'a [Task<'a>], budget: Duration) -> Flow {
-    let mut closing = Closing::start(session, tasks, budget)?;
-    let mut unfinished: Vec<&Task<'_>> = tasks.iter().collect();
-    let outcome = loop {
-        unfinished = match take_turns(session, &unfinished, &mut closing) {
-            Ok(unfinished) => unfinished,
-            Err(halt) => break Err(halt),
-        };
-        let turns = ((closing.tuning_ends() - now(session)) / LEAST_TURN) as usize;
-        unfinished.truncate(turns);
-        if unfinished.is_empty() {
-            break Ok(());
+    let mut rota = Rota { closing: Closing::start(session, tasks, budget)?, waiting: Vec::new() };
+    let (job, device, shares) = (session.job, session.device, shares(session, tasks));
+    let (announcer, turns) = crossbeam_channel::unbounded();
+    let outcome = std::thread::scope(|scope| {
+        // On the CPU, compilers would disturb the times.
+        if device.target.platform() != Platform::Cpu {
+            let compiler_seconds = budget.as_secs_f64() * session.compilers.count() as f64;
+            let allowances: Vec<f64> = (0..tasks.len()).map(|index| turn(compiler_seconds, &shares, index)).collect();
+            let errands = session.compilers.errands();
+            scope.spawn(move || prefetch::run(job, device, tasks, &allowances, errands, &turns));
         }
-    };
-    session.reporter.deadline = None;
+        rota.first_turns(session, tasks, &shares, announcer)
+    });
+    let mut outcome = outcome.and_then(|()| rota.further_turns(session, &shares));
+    for campaign in std::mem::take(&mut rota.waiting) {
+        outcome = outcome.and(conclude(session, campaign, Ok(())));
+    }
     outcome
 }
 
-/// Gives each group its share of the time. Returns those that could use more.
-fn take_turns<'a>(session: &mut Session<'a>, tasks: &[&'a Task<'a>], closing: &mut Closing) -> Flow<Vec<&'a Task<'a>>> {
-    let shares = shares(session, tasks);
-    let turn = |index: usize, start: f64, end: f64| {
-        let (left, groups) = ((end - start).max(0.0), (tasks.len() - index) as f64);
-        let least = LEAST_TURN.min(left / groups);
-        least + (left - least * groups) * shares[index] / shares[index..].iter().sum::<f64>()
-    };
-    let (mut unfinished, mut next) = (Vec::new(), None);
-    for (index, &task) in tasks.iter().enumerate() {
-        let (start, last_moment) = (now(session), closing.tuning_ends());
-        let end = start + turn(index, start, last_moment);
-        let mut campaign = next.take().map_or_else(|| Campaign::new(session, task, end - start), Ok)?;
-        session.reporter.deadline = Some(Duration::from_secs_f64(last_moment.max(0.0) + GRACE));
-        let outcome = campaign.explore(session, end).and_then(|()| {
-            // The compilers have nothing more to do for this group, and on a GPU they disturb nothing.
-            if let Some(task) = tasks.get(index + 1).filter(|_| session.device.target.platform() != Platform::Cpu) {
-                next.insert(Campaign::new(session, task, turn(index + 1, end, last_moment))?).order_seeds(session);
+struct Rota<'a> {
+    closing: Closing,
+    /// Those that have had a turn and could use another.
+    waiting: Vec<Campaign<'a>>,
+}
+
+impl<'a> Rota<'a> {
+    /// `announcer` is told the position of each group as its turn begins.
+    fn first_turns(
+        &mut self,
+        session: &mut Session<'a>,
+        tasks: &'a [Task<'a>],
+        shares: &[f64],
+        announcer: Sender<usize>,
+    ) -> Flow {
+        for (index, task) in tasks.iter().enumerate() {
+            let _ = announcer.send(index);
+            let (start, seconds) = (now(session), turn(self.seconds_left(session), &shares[index..], 0));
+            let campaign = Campaign::new(session, task, seconds)?;
+            self.give_turn(session, campaign, start + seconds)?;
+        }
+        Ok(())
+    }
+
+    fn further_turns(&mut self, session: &mut Session<'a>, shares: &[f64]) -> Flow {
+        while !self.waiting.is_empty() && self.seconds_left(session) > 1.0 {
+            let count = ((self.seconds_left(session) / LEAST_TURN.0) as usize).clamp(1, self.waiting.len());
+            let share = |campaign: &Campaign<'_>| shares[campaign.contest.task.number];
+            let shares: Vec<f64> = self.waiting[..count].iter().map(share).collect();
+            let start = now(session);
+            for index in 0..count {
+                let (campaign, seconds) =
+                    (self.waiting.remove(0), turn(self.seconds_left(session), &shares[index..], 0));
+                self.give_turn(session, campaign, now(session) + seconds)?;
             }
-            campaign.complete(session, end)
-        });
-        let is_overdue =
-            session.reporter.deadline.take().is_some_and(|deadline| session.reporter.elapsed() >= deadline);
+            // What is left to try does not fit in the time.
+            if now(session) - start < 0.1 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn give_turn(&mut self, session: &mut Session<'a>, mut campaign: Campaign<'a>, end: f64) -> Flow {
+        let deadline = Duration::from_secs_f64(self.closing.tuning_ends() + GRACE);
+        session.reporter.deadline = Some(deadline);
+        let outcome = campaign.take_turn(session, end);
+        session.reporter.deadline = None;
         let outcome = match outcome {
-            Err(Halt::SkipGroup) if is_overdue => Ok(()),
+            Err(Halt::SkipGroup) if session.reporter.elapsed() >= deadline => Ok(()),
             outcome => outcome,
         };
-        let outcome = outcome.map(|()| campaign.presume_the_rest(session));
-        closing.add_winners(&campaign);
-        match publish::conclude(session, &mut campaign.contest, outcome) {
-            Ok(()) => unfinished.extend(campaign.could_improve().then_some(task)),
-            Err(Halt::SkipGroup) => {
-                session.reporter.report(Diagnostic::notice(format!("skipped the rest of {}", task.label()), ""))
-            }
-            Err(halt) => return Err(halt),
+        self.closing.add_winners(&campaign);
+        if outcome.is_ok() && campaign.could_improve() && self.waiting.len() < MOST_WAITING {
+            self.waiting.push(campaign);
+            return Ok(());
         }
+        conclude(session, campaign, outcome)
     }
-    Ok(unfinished)
+
+    fn seconds_left(&self, session: &Session<'_>) -> f64 {
+        let writing: f64 = self.waiting.iter().map(Campaign::seconds_to_write).sum();
+        (self.closing.tuning_ends() - writing - now(session)).max(0.0)
+    }
+}
+
+fn conclude(session: &mut Session<'_>, mut campaign: Campaign<'_>, outcome: Flow) -> Flow {
+    let outcome = outcome.map(|()| campaign.presume_the_rest(session));
+    match publish::conclude(session, &mut campaign.contest, outcome) {
+        Err(Halt::SkipGroup) => {
+            session
+                .reporter
+                .report(Diagnostic::notice(format!("skipped the rest of {}", campaign.contest.task.label()), ""));
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
+/// The part of `seconds` that goes to one of the groups with these shares.
+fn turn(seconds: f64, shares: &[f64], index: usize) -> f64 {
+    let groups = shares.len() as f64;
+    let least = LEAST_TURN.0.min(LEAST_TURN.1 * seconds / groups);
+    least + (seconds - least * groups) * shares[index] / shares.iter().sum::<f64>()
 }
 
 /// Sizes of one group share their compiled kernels, so a group's even part grows only with the root of their number.
-fn shares(session: &Session<'_>, tasks: &[&Task<'_>]) -> Vec<f64> {
-    let work = |task: &&Task<'_>| {
-        let (group, model) = (task.group, CostModel::new(&task.group.problem, session.device));
-        group
-            .sizes
-            .iter()
-            .zip(&group.calls)
-            .map(|(size, &calls)| calls as f64 * model.typical(&group.problem, size))
-            .sum()
+fn shares(session: &Session<'_>, tasks: &[Task<'_>]) -> Vec<f64> {
+    let work = |Task { group, .. }: &Task<'_>| {
+        let model = CostModel::new(&group.problem, session.device);
+        let sizes = group.sizes.iter().zip(&group.calls);
+        sizes.map(|(size, &calls)| calls as f64 * model.typical(&group.problem, size)).sum()
     };
     let even: Vec<f64> = tasks.iter().map(|task| (task.group.sizes.len().max(1) as f64).sqrt()).collect();
     sizes::blend(&even, &tasks.iter().map(work).collect::<Vec<_>>())
@@ -107,4 +162,10 @@ fn shares(session: &Session<'_>, tasks: &[&Task<'_>]) -> Vec<f64> {
 /// Seconds since the run began, without its pauses.
 fn now(session: &Session<'_>) -> f64 {
     session.reporter.elapsed().as_secs_f64()
+}
+
+#[test]
+fn turns_fill_the_time_and_starve_no_group() {
+    let turns = |seconds: f64| [0, 1].map(|index| turn(seconds, &[1.0, 0.0], index));
+    assert_eq!((turns(100.0), turns(4.0)), ([97.0, 3.0], [3.0, 1.0]));
 }

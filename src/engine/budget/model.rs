@@ -1,5 +1,6 @@
 //! A rough model of a kernel's time. It only decides what is measured first: no figure from it is ever reported.
 
+use crate::backend::{self, Args};
 use crate::problem::{Dimensions, ProblemType, Size, Tensor};
 use crate::solution::Launch;
 use crate::target::{Device, Platform};
@@ -40,7 +41,8 @@ impl CostModel {
     pub fn estimate(&self, launch: &Launch, dimensions: Dimensions) -> f64 {
         let [m, n, batch, k] = floats(dimensions);
         let passes = (k / f64::from(launch.depth.max(1))).ceil();
-        let split = f64::from(launch.split.max(1)).min(passes);
+        let split = if self.is_cpu { launch.split } else { backend::parts_of_k(launch, dimensions, self.units as u32) };
+        let split = f64::from(split.max(1)).min(passes);
         let partial_sums = 2.0 * split * m * n * batch * f64::from(launch.accumulator_bytes.max(4));
         let reduction = if split > 1.0 { LAUNCH + partial_sums / MEMORY_RATE / self.units } else { 0.0 };
         let work = if self.is_cpu {
@@ -51,6 +53,15 @@ impl CostModel {
             self.tiled(launch, [m, n, batch], (passes / split).ceil(), split)
         };
         LAUNCH + work.hypot(self.streaming([m, n, batch, k])) + reduction
+    }
+
+    /// A number that two launches of one kernel share if they split K alike in a call.
+    pub fn split_mark(&self, launch: &Launch, arguments: &Args) -> u64 {
+        if self.is_cpu {
+            launch.split as u64
+        } else {
+            backend::gpu_workspace_bytes(self.units as u32, launch, arguments)
+        }
     }
 
     /// Whole tiles in whole waves: the waste at the edges and in the last wave is paid for.
@@ -84,7 +95,8 @@ mod tests {
 
     fn best([m, n, k]: [u64; 3]) -> [i32; 3] {
         let time = |&[tile_m, tile_n, split]: &[i32; 3]| {
-            let launch = Launch { tile_m, tile_n, split, depth: 16, threads: 256, ..Launch::default() };
+            let launch =
+                Launch { tile_m, tile_n, split, depth: 16, threads: 256, accumulator_bytes: 4, ..Launch::default() };
             GPU.estimate(&launch, Dimensions { m, n, batch: 1, k })
         };
         let kernels = [[128, 128, 1], [64, 64, 1], [128, 8, 1], [64, 64, 32]];

@@ -1,29 +1,14 @@
-//! Carrying what is known at some sizes over to others: from the hunts, from earlier runs and from other devices.
-
-use std::collections::HashMap;
-use std::rc::Rc;
-use std::time::Duration;
+//! Carrying what the hunts found over to other sizes.
 
 use super::campaign::Campaign;
-use super::catalogue::{Catalogue, Description};
-use super::hunt::is_aligned;
 use super::now;
-use super::sizes::Position;
+use super::outlook::arguments;
 use crate::diagnostic::Diagnostic;
 use crate::engine::contest::Standing;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
-use crate::kernel;
-use crate::problem::{Dimensions, ProblemType};
 use crate::store::Cell;
-
-/// The kernels of this group that are most like the leaders of a trial in the store, fastest first.
-pub struct Precedent {
-    size: Vec<u64>,
-    position: Option<Position>,
-    is_this_device: bool,
-    kernels: Vec<Rc<Description>>,
-}
+use crate::{backend, kernel};
 
 /// The hunts that a size takes advice from, and how many of each one's leaders it considers.
 const NEIGHBOURS: usize = 6;
@@ -33,67 +18,7 @@ const TRIES: (usize, usize) = (2, 10);
 /// The most of a group's time that is kept for those sizes.
 const SERVING_SHARE: f64 = 0.5;
 
-pub fn precedents(session: &Session<'_>, problem: &ProblemType, catalogue: &mut Catalogue) -> Flow<Vec<Precedent>> {
-    let (mut located, mut precedents) = (HashMap::new(), Vec::new());
-    for podium in if session.job.fresh { Vec::new() } else { session.store.podiums(&problem.name())? } {
-        let locate =
-            |(id, solution): &(_, Rc<_>)| located.entry(*id).or_insert_with(|| catalogue.locate(solution)).clone();
-        let position = <[u64; 4]>::try_from(&podium.size[..])
-            .ok()
-            .map(|[m, n, batch, k]| Position::new(Dimensions { m, n, batch, k }, 0));
-        let (kernels, is_this_device) =
-            (podium.kernels.iter().filter_map(locate).collect(), podium.device == session.device_id);
-        precedents.push(Precedent { size: podium.size, position, is_this_device, kernels });
-    }
-    Ok(precedents)
-}
-
 impl Campaign<'_> {
-    /// Gives back the winners that the store has for these very sizes. Nothing is measured.
-    pub(super) fn restore(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
-        let mut known: HashMap<Vec<u64>, Vec<Rc<Description>>> = HashMap::new();
-        for precedent in self.precedents.iter().filter(|precedent| precedent.is_this_device) {
-            known.entry(precedent.size.clone()).or_default().extend(precedent.kernels.iter().cloned());
-        }
-        let mut rows = Vec::new();
-        for row in 0..self.profiles.len() {
-            let kernels = known
-                .get(&self.contest.problem.shown(&self.contest.rows[row].size))
-                .filter(|_| self.profiles[row].original == row);
-            rows.extend(kernels.map(|kernels| {
-                (row, kernels.iter().filter_map(|kernel| self.order(session, kernel)).collect::<Vec<_>>())
-            }));
-        }
-        // The code is in the cache, unless that has been emptied.
-        let patience = (now(session) + end) / 2.0 + 0.5;
-        while !rows.is_empty() && self.contest.compiling() > 0 && now(session) < patience {
-            std::thread::sleep(Duration::from_millis(1));
-            self.collect(session)?;
-        }
-        self.collect(session)?;
-        for (row, entries) in rows {
-            self.contest.recall(session, row, &entries)?;
-            self.contest.reinstate(session, row);
-        }
-        Ok(())
-    }
-
-    /// The leaders of the nearest trials in the store.
-    pub(super) fn precedents_near(&self, row: usize) -> Vec<Rc<Description>> {
-        let (size, position) =
-            (self.contest.problem.shown(&self.contest.rows[row].size), Position::new(self.profiles[row].dimensions, 0));
-        let distance = |precedent: &Precedent| {
-            if precedent.size == size { Some(0.0) } else { Some(precedent.position?.distance(&position)) }
-        };
-        let mut near: Vec<(f64, &Precedent)> =
-            self.precedents.iter().filter_map(|precedent| Some((distance(precedent)?, precedent))).collect();
-        near.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let leaders = near.iter().take(3).flat_map(|(distance, precedent)| {
-            precedent.kernels.iter().take(if *distance == 0.0 { LEADERS } else { 1 })
-        });
-        leaders.cloned().collect()
-    }
-
     /// The most promising of the hunts' leaders that have not been tried at a size.
     pub(super) fn suggestions(&self, row: usize, count: usize) -> Vec<usize> {
         let mut entries = self.ranked_for(row, |_| true);
@@ -133,10 +58,9 @@ impl Campaign<'_> {
         self.contest.entries[entry].standing == Standing::Ready
             && !matches!(self.contest.cell(row, entry), Cell::Failed | Cell::Unfit)
             && self.contest.variant_for(row, entry).is_some()
-            && is_aligned(
+            && backend::accepts(
                 &self.contest.entries[entry].kernel.launch,
-                &self.contest.rows[row].size,
-                self.profiles[row].dimensions,
+                &arguments(&self.contest.rows[row].size, self.profiles[row].dimensions),
             )
     }
 
@@ -190,7 +114,6 @@ impl Campaign<'_> {
 
     /// Gives each size that still has no winner the likeliest kernel that won elsewhere, without measuring it.
     pub fn presume_the_rest(&mut self, session: &mut Session<'_>) {
-        self.contest.cancel_orders();
         let mut presumed = 0;
         for row in 0..self.profiles.len() {
             self.contest.reinstate(session, row);
@@ -230,41 +153,7 @@ impl Campaign<'_> {
         entries.min_by(|&a, &b| estimate(a).total_cmp(&estimate(b)))
     }
 
-    fn unserved(&self) -> impl Iterator<Item = usize> {
-        let is_open = |&row: &usize| self.contest.rows[row].winner.is_none() && !self.contest.rows[row].too_large;
-        (0..self.profiles.len())
-            .filter(|&row| self.profiles[row].original == row && !self.profiles[row].is_hunted)
-            .filter(is_open)
-    }
-
-    /// The time of the hunts' leaders over what the cost model said, in which long kernels count most.
-    pub(super) fn pace(&self) -> f64 {
-        let timed = self
-            .hunted
-            .iter()
-            .take(64)
-            .filter_map(|&row| Some((self.contest.leader(row)?.1, self.profiles[row].typical)));
-        let (measured, modelled) = timed.fold((1.0, 1.0), |sums, times| (sums.0 + times.0, sums.1 + times.1));
-        measured / modelled
-    }
-
-    /// One probe, with the exchange with the worker.
-    pub(super) fn launch_seconds(&self, row: usize, pace: f64) -> f64 {
-        1e-4 + 1.3e-6 * self.contest.leader(row).map_or(pace * self.profiles[row].typical, |leader| leader.1)
-    }
-
-    fn checking_seconds(&self, row: usize, pace: f64) -> f64 {
-        let is_checked = self.contest.leader(row).is_some_and(|leader| self.contest.is_checked(row, leader.0));
-        if is_checked {
-            0.0
-        } else {
-            self.contest.cost.verify(&self.contest.rows[row].size) + self.launch_seconds(row, pace)
-        }
-    }
-
-    /// A race and a check.
-    pub(super) fn crowning_seconds(&self, row: usize, pace: f64) -> f64 {
-        let launch = self.launch_seconds(row, pace);
-        0.01 + launch * if launch > 0.02 { 6.0 } else { 20.0 } + self.checking_seconds(row, pace)
+    pub(super) fn unserved(&self) -> impl Iterator<Item = usize> {
+        (0..self.profiles.len()).filter(|&row| self.is_unhunted(row) && self.contest.rows[row].winner.is_none())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Contest, Standing};
+use super::{Contest, Entry, Standing};
 use crate::backend::{BuildError, Built};
 use crate::diagnostic::Diagnostic;
 use crate::engine::bench::Outcome;
@@ -10,6 +10,8 @@ use crate::engine::meter::Activity;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
 use crate::engine::{Event, Reason};
+use crate::kernel::{self, Kernel};
+use crate::solution::Solution;
 use crate::store::{Blame, KernelRecord};
 use crate::target::Platform;
 
@@ -39,9 +41,30 @@ impl Contest<'_> {
         awaited.filter(|build| !session.compilers.toolchain.is_cached(&build.key)).count()
     }
 
-    /// Ends all compiling for this contest.
-    pub fn cancel_orders(&mut self) {
-        self.orders.cancel();
+    pub fn is_cached(&self, session: &Session<'_>, solution: &Solution) -> bool {
+        let Ok(Kernel { program, .. }) = kernel::generate(&self.problem, solution, self.target) else { return false };
+        let toolchain = &session.compilers.toolchain;
+        toolchain.is_cached(&toolchain.key(&program.source(&self.problem)))
+    }
+
+    /// Takes an entry's code straight from the cache, if it is there, so that it need not queue for a compiler.
+    pub fn fetch(&mut self, session: &mut Session<'_>, entry: usize) -> Flow {
+        let (Entry { kernel, build, .. }, toolchain) = (&self.entries[entry], &session.compilers.toolchain);
+        if self.builds[*build].ordered || !toolchain.is_cached(&self.builds[*build].key) {
+            return Ok(());
+        }
+        let (number, result) = (*build, toolchain.build(&kernel.program.source(&self.problem)));
+        self.builds[number].ordered = true;
+        self.receive(session, number, result, Duration::ZERO)
+    }
+
+    /// Ends all compiling for this contest. The entries that were waiting may be ordered again.
+    pub fn cancel_orders(&mut self, session: &Session<'_>) {
+        self.orders = session.compilers.orders();
+        for build in self.builds.iter_mut().filter(|build| build.result.is_none()) {
+            build.ordered = false;
+            build.waiting.drain(..).for_each(|entry| self.entries[entry].standing = Standing::Entered);
+        }
     }
 
     /// Waits until `at_least` more code objects are built, or all are, and checks every kernel that has its code.
@@ -58,7 +81,7 @@ impl Contest<'_> {
             } else if let Ok((build, result)) =
                 session.reporter.wait(&self.orders.results, Duration::from_millis(100))?
             {
-                received += 1;
+                (received, self.orders.outstanding) = (received + 1, self.orders.outstanding - 1);
                 self.receive(session, build, result, start.elapsed())?;
             } else {
                 session.reporter.meter.credit(self.task.number, Activity::Compile, 0.0, Some(start.elapsed()));
@@ -78,7 +101,6 @@ impl Contest<'_> {
         result: Result<Built, BuildError>,
         waited: Duration,
     ) -> Flow {
-        self.orders.outstanding -= 1;
         if !result.as_ref().is_ok_and(|built| built.cached) {
             session.reporter.meter.credit(self.task.number, Activity::Compile, self.cost.compile(), Some(waited));
         }

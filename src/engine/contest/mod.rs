@@ -14,6 +14,8 @@ mod report;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use race::MOST_LAPS;
+
 use super::bench::Subject;
 use super::compilers::Orders;
 use super::cost::Cost;
@@ -82,6 +84,8 @@ pub struct Row {
     cells: Vec<Cell>,
     /// What the store has for kernels that have not been asked about; `None` until it is read.
     stored: Option<HashMap<Id, Cell>>,
+    /// The lowest time of a probe in this run.
+    best_probe: Option<f64>,
     /// Entries probed since the last race.
     pub(super) newcomers: Vec<usize>,
     trial: Id,
@@ -112,6 +116,7 @@ impl<'a> Contest<'a> {
                 too_large: !fits(bytes, device),
                 cells: Vec::new(),
                 stored: None,
+                best_probe: None,
                 newcomers: Vec::new(),
                 trial,
             }

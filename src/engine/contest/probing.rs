@@ -106,6 +106,10 @@ impl Contest<'_> {
     ) -> Flow {
         let mut records = Vec::new();
         for (entry, outcome) in outcomes {
+            if let (Outcome::Microseconds(time), Rigour::Probed) = (&outcome, rigour) {
+                self.rows[row].best_probe = Some(self.rows[row].best_probe.map_or(*time, |best| best.min(*time)));
+            }
+            let rigour = self.cell(row, entry).rigour().map_or(rigour, |earlier| earlier.max(rigour));
             let timed = |microseconds: f64| Cell::Timed { microseconds: microseconds as f32, rigour };
             let (cell, blame) = match outcome {
                 Outcome::Microseconds(microseconds) => (timed(microseconds), None),

@@ -32,7 +32,11 @@ const GPU: Course =
 
 /// After each round, how many runners may go on, and by what factor a runner's best sample may trail the leader.
 const ROUNDS: [(usize, f64); 7] = [(8, 1.08), (5, 1.04), (4, 1.02), (3, 1.015), (3, 1.01), (2, 1.01), (2, 1.01)];
-const MOST_RUNNERS: usize = 20;
+/// So many runners start, or of a large field one in so many, up to a limit.
+const RUNNERS: (usize, usize, usize) = (20, 20, 100);
+
+/// A final repeats each round up to this many times, and lets that many times the runners start, from further behind.
+pub const MOST_LAPS: usize = 4;
 
 /// A launch this long averages out its own noise, and needs only a short race.
 const LONG_MICROSECONDS: f64 = 20e3;
@@ -49,11 +53,11 @@ impl Contest<'_> {
         let (start, mut raced) = (Instant::now(), false);
         // A race can show the leaders to be slower than another kernel's probe, which then has its turn.
         for _ in 0..3 {
-            let runners = self.runners(row);
-            if runners.is_empty() {
+            let runners = self.runners(row, 1);
+            if !self.is_open(row, &runners) {
                 break;
             }
-            self.race(session, row, runners)?;
+            self.race(session, row, runners, 1)?;
             raced = true;
         }
         if !self.rows[row].too_large {
@@ -61,6 +65,12 @@ impl Contest<'_> {
             session.reporter.meter.credit(self.task.number, Activity::Race, modelled, raced.then(|| start.elapsed()));
         }
         self.confirm(session, row)
+    }
+
+    /// Races a size's leaders whether or not they have raced before. It takes about the square of `laps` times as long.
+    pub fn hold_final(&mut self, session: &mut Session<'_>, row: usize, laps: usize) -> Flow {
+        self.race(session, row, self.runners(row, laps), laps)?;
+        self.crown(session, row)
     }
 
     /// Checks the best kernel of a size as its times stand, and the next if it is wrong, and makes it the winner.
@@ -94,7 +104,7 @@ impl Contest<'_> {
 
     /// When a run ends early, makes winners of as many leaders as can be checked in a moment.
     pub fn salvage(&mut self, session: &mut Session<'_>) -> Flow {
-        self.cancel_orders();
+        self.cancel_orders(session);
         let start = Instant::now();
         for row in 0..self.rows.len() {
             if self.rows[row].winner.is_none() && start.elapsed() < SALVAGE_TIME {
@@ -113,23 +123,41 @@ impl Contest<'_> {
         rivals.min_by_key(|&entry| std::cmp::Reverse((self.entries[entry].wins, self.cell(row, entry).rigour())))
     }
 
-    /// The entries to race, or none if no race could change the result.
-    fn runners(&mut self, row: usize) -> Vec<usize> {
-        let (ranking, newcomers, course) =
-            (self.ranking(row), std::mem::take(&mut self.rows[row].newcomers), self.course());
-        let Some(&(fastest, best)) = ranking.first() else { return Vec::new() };
-        let is_close = |&&(entry, time): &&(usize, f64)| {
-            time <= best * if self.entries[entry].wins > 0 { CHAMPION_MARGIN } else { course.margin } + course.slack
+    /// The entries that could be the best. A lone launch and a race's sample can differ by more than the margin, so a
+    /// probe is judged beside the best probe, and a race's time beside the best of those.
+    fn runners(&self, row: usize, laps: usize) -> Vec<usize> {
+        let (mut ranking, course) = (self.ranking(row), self.course());
+        let Some(&(_, best)) = ranking.first() else { return Vec::new() };
+        let best_raced = ranking.iter().find(|timed| !self.is_unraced(row, timed.0)).map_or(best, |timed| timed.1);
+        let best_probe = self.rows[row].best_probe.filter(|&time| time <= CHAMPION_MARGIN * best + 3.0 * course.slack);
+        let standard = |entry: usize| if self.is_unraced(row, entry) { best_probe.unwrap_or(best) } else { best_raced };
+        ranking.retain(|&(entry, time)| {
+            let margin =
+                course.margin.powi(laps as i32).max(if self.entries[entry].wins > 0 { CHAMPION_MARGIN } else { 1.0 });
+            time <= standard(entry) * margin + course.slack
+        });
+        // The fastest of all and the fastest so far in a race are sure of a place.
+        let lag = |&(entry, time): &(usize, f64)| {
+            if time == best || time == best_raced { 0.0 } else { time / standard(entry) }
         };
-        let most = if best > LONG_MICROSECONDS { 6 } else { MOST_RUNNERS };
-        let runners: Vec<usize> = ranking.iter().filter(is_close).map(|runner| runner.0).take(most).collect();
-        let is_unraced = |entry: usize| self.cell(row, entry).rigour() == Some(Rigour::Probed);
-        let is_open =
-            is_unraced(fastest) || runners.iter().any(|&entry| is_unraced(entry) && newcomers.contains(&entry));
-        if is_open { runners } else { Vec::new() }
+        ranking.sort_by(|a, b| lag(a).total_cmp(&lag(b)));
+        let usual = (self.times(row).count() / RUNNERS.1).clamp(RUNNERS.0, RUNNERS.2);
+        let most = if best > LONG_MICROSECONDS { 6 } else { usual };
+        ranking.into_iter().map(|runner| runner.0).take(most * laps).collect()
     }
 
-    fn race(&mut self, session: &mut Session<'_>, row: usize, runners: Vec<usize>) -> Flow {
+    /// Whether a race of these could change the result. The newcomers count as such only once.
+    fn is_open(&mut self, row: usize, runners: &[usize]) -> bool {
+        let newcomers = std::mem::take(&mut self.rows[row].newcomers);
+        self.leader(row).is_some_and(|leader| self.is_unraced(row, leader.0))
+            || runners.iter().any(|&entry| self.is_unraced(row, entry) && newcomers.contains(&entry))
+    }
+
+    fn is_unraced(&self, row: usize, entry: usize) -> bool {
+        self.cell(row, entry).rigour() == Some(Rigour::Probed)
+    }
+
+    fn race(&mut self, session: &mut Session<'_>, row: usize, runners: Vec<usize>, laps: usize) -> Flow {
         let (globals, best) = (self.task.globals(), self.leader(row).map_or(0.0, |leader| leader.1));
         let count = |name: &str| globals.int(name).clamp(1, 1000) as f64;
         // The config's own counts are honoured while a sample stays short, and the rounds few.
@@ -143,7 +171,9 @@ impl Contest<'_> {
 
         let mut running: Vec<(usize, Vec<f64>)> = runners.into_iter().map(|entry| (entry, Vec::new())).collect();
         let mut results = Vec::new();
-        for (round, &(places, margin)) in ROUNDS.iter().enumerate().take(most_rounds) {
+        for round in 0..most_rounds * laps {
+            let (places, margin) = ROUNDS[round / laps];
+            let (places, margin) = (places * (laps - round % laps), margin.powi((laps - round % laps) as i32));
             session.reporter.checkpoint()?;
             let Some(first) = running.first().filter(|_| running.len() > 1 || round < least_rounds) else { break };
             self.show(session, row, first.0);

@@ -16,7 +16,7 @@ pub mod vendor;
 use anyhow::Result;
 
 pub use args::{Args, accepts, gpu_workspace_bytes, parts_of_k};
-pub use placement::{Placement, Survey, place, survey};
+pub use placement::{Placement, Survey, devices, place, survey};
 pub use runtime::{Address, Fault, Foreign, Runtime, Timing};
 pub use toolchain::{BuildError, Built, Toolchain};
 

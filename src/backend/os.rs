@@ -122,6 +122,18 @@ pub fn process_time() -> std::time::Duration {
     std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+/// Waits until this process's threads have stopped spinning, so that they take no core from the next piece of work.
+pub fn await_idle_threads() {
+    const PAUSE: std::time::Duration = std::time::Duration::from_millis(4);
+    for _ in 0..100 {
+        let before = process_time();
+        std::thread::sleep(PAUSE);
+        if process_time().saturating_sub(before) < PAUSE / 16 {
+            return;
+        }
+    }
+}
+
 /// The path in an environment variable, unless it is unset or empty.
 pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)

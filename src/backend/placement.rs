@@ -71,7 +71,7 @@ impl Placement {
     }
 }
 
-fn devices(platform: Platform) -> Result<Vec<Device>, Diagnostic> {
+pub fn devices(platform: Platform) -> Result<Vec<Device>, Diagnostic> {
     (super::of(platform).devices)()
 }
 

@@ -292,7 +292,7 @@ fn retune(arguments: &Retune) -> Result<ExitCode> {
     }
     let (placement, output) =
         (backend::place(arguments.target.as_deref(), arguments.device)?, arguments.output.clone());
-    let run = Run::start(Job { documents, placement, output, explore, budget, compile_only: false, fresh });
+    let run = Run::start(Job { explore, budget, fresh, ..Job::new(documents, placement, output) });
     Ok(watch::watch(&run, &interrupts, json, true))
 }
 

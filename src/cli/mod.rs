@@ -45,6 +45,8 @@ enum Command {
     },
     #[command(name = crate::worker::COMMAND, hide = true)]
     Worker,
+    #[command(name = crate::engine::SHARD_COMMAND, hide = true)]
+    Shard { folder: std::path::PathBuf },
     /// Generate, check and time the kernels of configs, and write a library of the winners
     Tune(tune::Arguments),
     /// Find the faults of configs, count their kernels and forecast a run
@@ -78,6 +80,9 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         None => upstream::run(arguments.plain),
         Some(Command::Compile { words }) => crate::backend::rtc::compile(&words).map(|()| ExitCode::SUCCESS),
         Some(Command::Worker) => crate::worker::serve().map(|()| ExitCode::SUCCESS),
+        Some(Command::Shard { folder }) => {
+            crate::engine::serve_shard(&folder, &interrupts()?).map(|()| ExitCode::SUCCESS)
+        }
         Some(Command::Tune(arguments)) => tune::run(arguments),
         Some(Command::Check(arguments)) => check::run(arguments),
         Some(Command::Reference(arguments)) => reference::run(&arguments),

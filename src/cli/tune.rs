@@ -9,13 +9,15 @@ use anyhow::Result;
 use super::{check, watch};
 use crate::backend::{self, Placement};
 use crate::config::{Document, Overrides};
-use crate::engine::{Job, Run};
+use crate::engine::{Cluster, Job, Run, Spread};
 use crate::kernel;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tensile tune sgemm_quick.yaml -o out
   tensile tune sgemm.yaml dgemm.yaml -o out --target cuda --explore --budget 5m
+  tensile tune whole_library.yaml -o out --devices all --budget 30m
+  tensile tune whole_library.yaml -o out --target hip --slurm 16 --sbatch=--partition=gpu --budget 10m
   tensile tune sgemm.yaml -o out --target gfx1103 --compile-only")]
 pub struct Arguments {
     /// Configs, or the names of built-in presets
@@ -37,6 +39,16 @@ pub struct Options {
     /// Which of the target's devices to use [default: the config's Device, or a discrete GPU]
     #[arg(short, long, value_name = "N")]
     pub(super) device: Option<u32>,
+    /// Share the work among like GPUs: `all`, or their numbers, as in 0,2
+    #[arg(long, value_name = "LIST", value_parser = parse_devices, conflicts_with_all = ["device", "compile_only"])]
+    pub(super) devices: Option<Spread>,
+    /// Share the work among this many Slurm jobs, follow them, and merge their results
+    #[arg(long, value_name = "JOBS", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    #[arg(conflicts_with_all = ["device", "devices", "compile_only"])]
+    pub(super) slurm: Option<u16>,
+    /// An option for sbatch, as in --sbatch=--partition=gpu; it may be repeated
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true, value_parser = Cluster::parse_option)]
+    pub(super) sbatch: Vec<String>,
     /// Replace a global, solution or logic parameter
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub(super) assignments: Vec<String>,
@@ -58,12 +70,13 @@ pub struct Options {
 }
 
 pub fn run(Arguments { configs, output, options }: Arguments) -> Result<ExitCode> {
-    let (start, interrupts) = (Instant::now(), super::interrupts()?);
+    let (started, interrupts) = (Instant::now(), super::interrupts()?);
     let mut documents = Document::open_all(&configs, &Overrides { assignments: options.assignments });
     let asked = documents.iter().find_map(|document| document.config.globals.given("Device")?.as_u64());
     // As in upstream, `Device: 0` is boilerplate and not a choice: device 0 may well be an integrated GPU.
     let index = options.device.or(asked.filter(|&index| index > 0).map(|index| index as u32));
-    let placement = match options.compile_only {
+    let index = if let Some(Spread::Devices(numbers)) = &options.devices { numbers.first().copied() } else { index };
+    let placement = match options.compile_only || options.slurm.is_some() {
         true => Placement::for_checking(options.target.as_deref())?,
         false => backend::place(options.target.as_deref(), index)?,
     };
@@ -79,9 +92,10 @@ pub fn run(Arguments { configs, output, options }: Arguments) -> Result<ExitCode
         return Ok(watch::refuse(options.json));
     }
     let Options { explore, budget, compile_only, fresh, .. } = options;
-    // Reading the configs and loading the driver count towards the budget.
-    let budget = budget.map(|budget| budget.saturating_sub(start.elapsed()));
-    let run = Run::start(Job { documents, placement, output, explore, budget, compile_only, fresh });
+    let cluster =
+        options.slurm.map(|jobs| Cluster { shards: jobs.into(), target: options.target, options: options.sbatch });
+    let spread = cluster.map(Spread::Slurm).or(options.devices).unwrap_or_default();
+    let run = Run::start(Job { documents, placement, output, explore, budget, compile_only, fresh, spread, started });
     Ok(watch::watch(&run, &interrupts, options.json, are_all_sound))
 }
 
@@ -91,4 +105,10 @@ pub(super) fn parse_budget(text: &str) -> Result<Duration, String> {
     budget
         .filter(|budget| (1..1 << 32).contains(&budget.as_secs()))
         .ok_or_else(|| "give a time of a second or more, such as 90s, 5m or 2h".into())
+}
+
+fn parse_devices(text: &str) -> Result<Spread, String> {
+    let numbers = text.split(',').filter(|_| !text.eq_ignore_ascii_case("all")).map(|number| number.trim().parse());
+    let numbers = numbers.collect::<Result<_, _>>();
+    numbers.map(Spread::Devices).map_err(|_| "give `all`, or numbers that `tensile doctor` lists, as in 0,2".into())
 }

@@ -9,7 +9,7 @@ use indicatif::{FormattedDuration, HumanCount, ProgressBar, ProgressStyle};
 
 use super::output;
 use crate::diagnostic::{Diagnostic, printable};
-use crate::engine::{Command, Event, Failure, Progress, Run, Summary, Winner};
+use crate::engine::{Command, Event, Failure, Gain, Progress, Run, Summary, Winner};
 use crate::solution::short_name;
 
 const INTERRUPTED: u8 = 130;
@@ -69,6 +69,7 @@ struct Screen {
     winners: BTreeMap<(usize, usize), Winner>,
     /// The last that was written: the library, or the table of a compile-only run.
     product: Option<std::path::PathBuf>,
+    gain: Option<Gain>,
 }
 
 impl Screen {
@@ -86,6 +87,7 @@ impl Screen {
             logged_at: 0.0,
             winners: BTreeMap::new(),
             product: None,
+            gain: None,
         }
     }
 
@@ -126,12 +128,8 @@ impl Screen {
             Event::Winner(winner) if winner.validated => {
                 drop(self.winners.insert((winner.group, winner.position), winner))
             }
-            Event::Gain { vendor, ours_microseconds, vendor_microseconds } => {
-                self.tell(&format!(
-                    "The workload runs {:.2} times as fast as with {vendor}",
-                    vendor_microseconds / ours_microseconds
-                ));
-            }
+            Event::Shard { shard, state, detail } => self.tell(&state.sentence(shard, &detail)),
+            Event::Gain(gain) => self.gain = Some(gain),
             Event::Wrote { path } => self.product = Some(path),
             Event::Finished(summary) => {
                 self.finish(&summary);
@@ -194,6 +192,9 @@ impl Screen {
         }
         if let Some(path) = &self.product {
             output::tell(&format!("Wrote {}", path.display()));
+        }
+        if let Some(gain) = &self.gain {
+            output::tell(&gain.sentence());
         }
     }
 }

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 
@@ -175,22 +174,10 @@ impl Stopwatch {
             _ => (launches.div_ceil(2), Timing::Plain),
         };
         if self.shares_cores {
-            Self::settle();
+            os::await_idle_threads();
         }
         let reply = self.sample(runner, self.effort.warmups.unwrap_or(0).max(warmups), launches, timing)?;
         Ok(if let Reply::Microseconds(time) = reply { Some(time) } else { None })
-    }
-
-    /// Waits until the threads of the last runner have stopped spinning, so that they take no core from the next.
-    fn settle() {
-        const PAUSE: Duration = Duration::from_millis(4);
-        for _ in 0..100 {
-            let before = os::process_time();
-            std::thread::sleep(PAUSE);
-            if os::process_time().saturating_sub(before) < PAUSE / 16 {
-                return;
-            }
-        }
     }
 
     fn sample(&mut self, runner: &Runner, warmups: u32, launches: u32, timing: Timing) -> Result<Reply, Fault> {

@@ -39,7 +39,7 @@ pub fn read(root: &Node, assignments: &[Assignment], size_list: Option<SizeList>
         }
     };
     groups.iter_mut().for_each(|group| overrides::apply_to_group(assignments, group));
-    Config { globals, groups, logic }
+    Config { globals, groups, logic, is_workload: false }
 }
 
 pub fn is_alternate(root: &Node) -> bool {

@@ -132,6 +132,8 @@ impl Source {
             ),
             Err(diagnostic) => findings.push(diagnostic),
         }
+        config.is_workload = self.text.starts_with(crate::workload::FIRST_LINE)
+            || config.groups.iter().flat_map(|group| &group.calls).any(|&count| count > 1);
         let mentions = std::mem::take(&mut findings.mentions);
         let (diagnostics, list_diagnostics) = (findings.finish(), list_findings.finish());
         let size_list = list.map(|Source { path, text, .. }| {

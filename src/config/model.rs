@@ -2,20 +2,24 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::parameter::{Section, Values};
 use crate::problem::{ProblemType, Size};
 use crate::solution::Space;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config {
     pub globals: Values,
     pub groups: Vec<Group>,
     /// LibraryLogic.
     pub logic: Values,
+    /// Its sizes are an application's calls: `tensile new` wrote it, or it counts them.
+    pub is_workload: bool,
 }
 
 /// One size group: candidates, and the sizes that they compete on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
     pub problem: ProblemType,
     /// The candidates. In a group with stages, the constants and stand-ins times the fork.
@@ -30,10 +34,11 @@ pub struct Group {
     /// The group has no ForkParameters, so our own space for the target is searched as well.
     pub explore: bool,
     /// Where the group starts in the file.
+    #[serde(skip)]
     pub span: Option<Range<usize>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stage {
     /// Each member becomes one member for each solution of the space. Nothing is timed. The first stage of a group
     /// is a fork with a single solution: its constants and stand-ins.
@@ -46,6 +51,11 @@ pub enum Stage {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { globals: Values::new(Section::Global), groups: Vec::new(), logic: Values::new(Section::Logic) }
+        Self {
+            globals: Values::new(Section::Global),
+            groups: Vec::new(),
+            logic: Values::new(Section::Logic),
+            is_workload: false,
+        }
     }
 }

@@ -41,9 +41,7 @@ struct Order {
 }
 
 impl Compilers {
-    /// `limit` is CpuThreads: below 1 it means every core.
-    pub fn start(toolchain: Toolchain, limit: i64, paused: &Arc<AtomicBool>) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    pub fn start(toolchain: Toolchain, count: usize, paused: &Arc<AtomicBool>) -> Self {
         let (orders, queue) = crossbeam_channel::unbounded::<Order>();
         let (errands, errand_queue) = crossbeam_channel::bounded::<Order>(0);
         let start = |thread: usize| {
@@ -64,10 +62,7 @@ impl Compilers {
                 }
             })
         };
-        let threads =
-            (0..usize::try_from(limit).ok().filter(|&limit| limit > 0).map_or(cores, |limit| limit.min(cores)))
-                .map(start)
-                .collect();
+        let threads = (0..count).map(start).collect();
         Self { toolchain, orders: Some(orders), errands: Some(errands), threads }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 use crate::monitor::Reading;
@@ -11,7 +11,7 @@ use crate::solution::Resources;
 pub use crate::store::{Failure, Reason};
 
 /// `tensile tune --json` prints each of these as one line.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Started {
@@ -37,12 +37,14 @@ pub enum Event {
     Sensors(Reading),
     Paused,
     Resumed,
-    /// The speed of the tuned library on the run's workload, against the vendor's.
-    Gain {
-        vendor: String,
-        ours_microseconds: f64,
-        vendor_microseconds: f64,
+    /// A shard of a run on several devices has changed its state.
+    Shard {
+        shard: usize,
+        state: ShardState,
+        /// Its device or node, what it waits for, or how it ended.
+        detail: String,
     },
+    Gain(Gain),
     /// A file or folder that the user will want: results, logic or the library.
     Wrote {
         path: PathBuf,
@@ -51,7 +53,7 @@ pub enum Event {
     Finished(Summary),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stage {
     /// From 0, through all the configs of the run.
     pub group: usize,
@@ -63,7 +65,7 @@ pub struct Stage {
     pub sizes: usize,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     /// Of the whole run's time, from 0 to 1.
     pub fraction: f64,
@@ -79,7 +81,7 @@ pub struct Progress {
     pub counts: Counts,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     /// Cells timed in this run, and cells found in the store.
     pub measured: u64,
@@ -95,7 +97,7 @@ pub struct Counts {
 }
 
 /// The best kernel of a size so far. A later one for the same group and position replaces it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Winner {
     pub group: usize,
     /// Among the group's sizes.
@@ -112,7 +114,28 @@ pub struct Winner {
     pub validated: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ShardState {
+    Queued,
+    Running,
+    /// It ended before its work did, and is submitted again.
+    Lost,
+    Done,
+    Failed,
+}
+
+/// The time that the run's workload takes with the winners, and with the vendor's BLAS.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gain {
+    pub vendor: String,
+    pub ours_microseconds: f64,
+    pub vendor_microseconds: f64,
+    /// Of the workload's operations, the part in the sizes that were compared.
+    pub share: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub measured: u64,
     pub reused: u64,
@@ -131,6 +154,27 @@ pub enum Command {
     SkipGroup,
     /// End soon, and write the outputs from what was measured.
     Stop,
+}
+
+impl ShardState {
+    /// A line for a log.
+    pub fn sentence(self, shard: usize, detail: &str) -> String {
+        let phrase =
+            ["is queued:", "runs on", "was lost, and is submitted again:", "is done:", "failed:"][self as usize];
+        format!("Shard {shard} {phrase} {detail}")
+    }
+}
+
+impl Gain {
+    pub fn ratio(&self) -> f64 {
+        self.vendor_microseconds / self.ours_microseconds
+    }
+
+    pub fn sentence(&self) -> String {
+        let part = format!(", in sizes with {:.0}% of its operations", 100.0 * self.share);
+        let part = if self.share < 0.995 { &part } else { "" };
+        format!("The workload runs {:.2} times as fast as with {}{part}", self.ratio(), self.vendor)
+    }
 }
 
 impl Winner {

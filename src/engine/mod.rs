@@ -13,6 +13,7 @@ mod cost;
 mod event;
 mod exhaustive;
 mod forecast;
+mod gain;
 mod meter;
 mod population;
 mod publish;
@@ -20,16 +21,18 @@ mod reporter;
 pub mod rocblas;
 mod run;
 mod session;
+mod spread;
 mod task;
 
 use std::path::PathBuf;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 
 pub use event::*;
 pub use forecast::{Forecast, forecast};
+pub use spread::{Cluster, SHARD_COMMAND, Spread, serve_shard};
 
 use crate::backend::Placement;
 use crate::config::Document;
@@ -45,6 +48,38 @@ pub struct Job {
     pub budget: Option<Duration>,
     pub compile_only: bool,
     pub fresh: bool,
+    pub spread: Spread,
+    /// The budget counts from here.
+    pub started: Instant,
+}
+
+impl Job {
+    /// Every kernel of the configs, on one device, from now.
+    pub fn new(documents: Vec<Document>, placement: Placement, output: PathBuf) -> Self {
+        let (spread, started) = (Spread::Alone, Instant::now());
+        Self {
+            documents,
+            placement,
+            output,
+            explore: false,
+            budget: None,
+            compile_only: false,
+            fresh: false,
+            spread,
+            started,
+        }
+    }
+
+    /// How many compilers run at once: one for each core, unless CpuThreads asks for fewer.
+    fn compilers(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let asked = self.documents.first().map_or(0, |document| document.config.globals.int("CpuThreads"));
+        usize::try_from(asked).ok().filter(|&asked| asked > 0).map_or(cores, |asked| asked.min(cores))
+    }
+
+    fn is_shard(&self) -> bool {
+        matches!(self.spread, Spread::Shard(_))
+    }
 }
 
 /// A run in progress. Dropping it stops the run and waits until the outputs are written.
@@ -58,9 +93,8 @@ impl Run {
     pub fn start(job: Job) -> Self {
         let ((event_sender, events), (commands, command_receiver)) =
             (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
-        let thread = std::thread::spawn(move || {
-            run::run(&job, reporter::Reporter::new(event_sender, command_receiver, job.budget))
-        });
+        let thread =
+            std::thread::spawn(move || run::run(&job, reporter::Reporter::new(event_sender, command_receiver, &job)));
         Self { events, commands, thread: Some(thread) }
     }
 

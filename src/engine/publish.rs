@@ -6,15 +6,26 @@ use std::collections::hash_map::Entry;
 use anyhow::Result;
 
 use super::contest::{Contest, Standing};
-use super::reporter::{Flow, Halt};
+use super::reporter::{Flow, Halt, Reporter};
 use super::session::Session;
-use super::{Event, Stage, assemble};
+use super::task::Task;
+use super::{Event, Job, Stage, assemble, gain};
+use crate::backend::Placement;
 use crate::diagnostic::Diagnostic;
 use crate::library::rocblas::Format;
 use crate::logic::{Labels, Logic};
 use crate::parameter::{Section, Values};
 use crate::problem::Size;
-use crate::store::Sheet;
+use crate::results::Table;
+use crate::store::{Sheet, Store, device_id};
+use crate::target::Device;
+
+pub struct Publisher<'a> {
+    job: &'a Job,
+    device: &'a Device,
+    /// The results written so far, from which the library learns how its kernels do at sizes that they lost.
+    tables: Vec<Table>,
+}
 
 /// Writes a group's results, however its contest ended, and passes that ending on.
 pub fn conclude(session: &mut Session<'_>, contest: &mut Contest<'_>, outcome: Flow) -> Flow {
@@ -50,13 +61,8 @@ fn write_group(session: &mut Session<'_>, contest: &Contest<'_>, is_complete: bo
         solutions,
         rows,
     };
-    session.store.record_sheet(session.device_id, &sheet)?;
-    let folder = session.job.output.join("2_BenchmarkData");
-    let table = contest.table();
-    table.write(&folder, &task.stem, task.globals(), session.device.units)?;
-    session.tables.push(table);
-    session.reporter.send(Event::Wrote { path: folder.join(format!("{}.csv", task.stem)) });
-    Ok(())
+    session.workload.extend(gain::calls(contest));
+    session.publisher.write_group(&session.store, session.reporter, task, &sheet, contest.table())
 }
 
 /// Says why a finished group has sizes with no winner.
@@ -90,54 +96,79 @@ fn explain_gaps(session: &mut Session<'_>, contest: &Contest<'_>) {
     }
 }
 
-/// Writes one logic file for each problem type, and the library, from all of this device's winners in the store.
-pub fn finish(session: &mut Session<'_>) -> Result<()> {
-    let (job, device) = (session.job, session.device);
-    let mut logics: Vec<Logic> = Vec::new();
-    for sheet in session.store.sheets(session.device_id)?.into_iter().filter(|sheet| !sheet.rows.is_empty()) {
-        // Types that differ only in what their name leaves out, such as constant strides, must share a file.
-        let position =
-            logics.iter().position(|logic| logic.problem.name() == sheet.problem.name()).unwrap_or_else(|| {
-                let labels = Labels {
-                    schedule: sheet.schedule.clone(),
-                    architecture: device.target.name.clone(),
-                    devices: vec![device.name.clone()],
-                };
-                logics.push(Logic::new(labels, sheet.problem.clone(), Vec::new(), Vec::new()));
-                logics.len() - 1
-            });
-        pool(&mut logics[position], sheet);
+impl<'a> Publisher<'a> {
+    pub fn new(job: &'a Job, device: &'a Device) -> Self {
+        Self { job, device, tables: Vec::new() }
     }
-    if logics.is_empty() {
-        return Ok(());
+
+    pub fn write_group(
+        &mut self,
+        store: &Store,
+        reporter: &Reporter,
+        task: &Task<'_>,
+        sheet: &Sheet,
+        table: Table,
+    ) -> Result<()> {
+        store.record_sheet(device_id(self.device), sheet)?;
+        let folder = self.job.output.join("2_BenchmarkData");
+        table.write(&folder, &task.stem, task.globals(), self.device.units)?;
+        self.tables.push(table);
+        reporter.send(Event::Wrote { path: folder.join(format!("{}.csv", task.stem)) });
+        Ok(())
     }
-    let (kernels, sizes) = logics
-        .iter()
-        .fold((0, 0), |(kernels, sizes), logic| (kernels + logic.solutions.len(), sizes + logic.rows.len()));
-    let groups: usize = job.documents.iter().map(|document| document.config.groups.len()).sum();
-    let (config, problem) =
-        (job.documents.last().map(|document| document.path.clone()).unwrap_or_default(), String::new());
-    session.reporter.send(Event::Stage(Stage {
-        group: groups.saturating_sub(1),
-        config,
-        problem,
-        name: "Library".into(),
-        kernels,
-        sizes,
-    }));
-    session.reporter.tick();
-    let globals =
-        job.documents.first().map_or_else(|| Values::new(Section::Global), |document| document.config.globals.clone());
-    for logic in &logics {
-        session.reporter.send(Event::Wrote { path: logic.write(&job.output.join("3_LibraryLogic"), &globals)? });
+
+    /// Writes one logic file for each problem type, and the library, from all of this device's winners in the store.
+    pub fn finish(&self, store: &Store, reporter: &mut Reporter) -> Result<()> {
+        let (job, device) = (self.job, self.device);
+        let mut logics: Vec<Logic> = Vec::new();
+        for sheet in store.sheets(device_id(device))?.into_iter().filter(|sheet| !sheet.rows.is_empty()) {
+            // Types that differ only in what their name leaves out, such as constant strides, must share a file.
+            let position =
+                logics.iter().position(|logic| logic.problem.name() == sheet.problem.name()).unwrap_or_else(|| {
+                    let labels = Labels {
+                        schedule: sheet.schedule.clone(),
+                        architecture: device.target.name.clone(),
+                        devices: vec![device.name.clone()],
+                    };
+                    logics.push(Logic::new(labels, sheet.problem.clone(), Vec::new(), Vec::new()));
+                    logics.len() - 1
+                });
+            pool(&mut logics[position], sheet);
+        }
+        if logics.is_empty() {
+            return Ok(());
+        }
+        let (kernels, sizes) = logics
+            .iter()
+            .fold((0, 0), |(kernels, sizes), logic| (kernels + logic.solutions.len(), sizes + logic.rows.len()));
+        let groups: usize = job.documents.iter().map(|document| document.config.groups.len()).sum();
+        let (config, problem) =
+            (job.documents.last().map(|document| document.path.clone()).unwrap_or_default(), String::new());
+        reporter.send(Event::Stage(Stage {
+            group: groups.saturating_sub(1),
+            config,
+            problem,
+            name: "Library".into(),
+            kernels,
+            sizes,
+        }));
+        reporter.tick();
+        let globals = job
+            .documents
+            .first()
+            .map_or_else(|| Values::new(Section::Global), |document| document.config.globals.clone());
+        for logic in &logics {
+            reporter.send(Event::Wrote { path: logic.write(&job.output.join("3_LibraryLogic"), &globals)? });
+        }
+        Format::record(&job.output, &globals)?;
+        let placement = Placement { target: device.target.clone(), device: Some(device.clone()) };
+        let (folder, tables) = (job.output.join("4_LibraryClient"), self.tables.iter().collect::<Vec<_>>());
+        assemble::library(&logics, &tables, &placement, &folder)?
+            .into_iter()
+            .for_each(|notice| reporter.report(notice));
+        reporter.send(Event::Wrote { path: folder.join("library/libtensile_gemm.so") });
+        Ok(())
     }
-    Format::record(&job.output, &globals)?;
-    let (folder, tables) = (job.output.join("4_LibraryClient"), session.tables.iter().collect::<Vec<_>>());
-    assemble::library(&logics, &tables, &job.placement, &folder)?
-        .into_iter()
-        .for_each(|notice| session.reporter.report(notice));
-    session.reporter.send(Event::Wrote { path: folder.join("library/libtensile_gemm.so") });
-    Ok(())
 }
 
 /// Adds a group's winners. Where groups share a size, the faster stays.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, select_biased};
 
 use super::meter::Meter;
-use super::{Command, Event, Failure, Progress, Reason, Summary};
+use super::{Command, Event, Failure, Job, Progress, Reason, Summary};
 use crate::diagnostic::{Diagnostic, Severity};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -47,8 +47,8 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(events: Sender<Event>, commands: Receiver<Command>, budget: Option<Duration>) -> Self {
-        let (start, progress, meter) = (Instant::now(), Progress::default(), Meter::default());
+    pub fn new(events: Sender<Event>, commands: Receiver<Command>, job: &Job) -> Self {
+        let (start, progress, meter) = (job.started, Progress::default(), Meter::default());
         Self {
             events,
             commands,
@@ -56,7 +56,7 @@ impl Reporter {
             meter,
             paused: Arc::default(),
             deadline: None,
-            budget,
+            budget: job.budget,
             start,
             last_tick: start,
             has_errors: false,
@@ -120,6 +120,13 @@ impl Reporter {
             self.keep_deadline()?;
         }
         Ok(Err(RecvTimeoutError::Timeout))
+    }
+
+    /// Waits for a command, for a caller that passes it on to others.
+    pub fn next_command(&mut self, limit: Duration) -> Option<Command> {
+        let command = self.commands.recv_timeout(limit).ok()?;
+        self.stopped |= command == Command::Stop;
+        Some(command)
     }
 
     pub fn tick(&mut self) {

@@ -9,11 +9,12 @@ use super::meter::Meter;
 use super::reporter::{Flow, Halt, Reporter};
 use super::session::Session;
 use super::task::{Task, tasks};
-use super::{Event, Job, budget, compile_only, exhaustive, publish};
+use super::{Event, Job, budget, compile_only, exhaustive, gain, spread};
 use crate::backend::{self, Toolchain};
 use crate::diagnostic::Diagnostic;
 use crate::monitor::{self, Monitor, PinnedClocks};
 use crate::parameter::Values;
+use crate::store::Store;
 use crate::target::Device;
 
 pub fn run(job: &Job, mut reporter: Reporter) {
@@ -31,6 +32,9 @@ pub fn run(job: &Job, mut reporter: Reporter) {
 fn perform(job: &Job, reporter: &mut Reporter) -> Flow {
     monitor::restore_abandoned_pins().into_iter().for_each(|diagnostic| reporter.report(diagnostic));
     let compile_only = job.compile_only || any_config(job, |globals| globals.flag("GenerateSourcesAndExit"));
+    if !compile_only && spread::run(job, reporter)? {
+        return Ok(());
+    }
     let device = job.placement.device.as_ref().filter(|_| !compile_only);
     if device.is_none() && !compile_only {
         let message = format!("this machine has no {} to time kernels on", job.placement.target.name);
@@ -40,8 +44,7 @@ fn perform(job: &Job, reporter: &mut Reporter) -> Flow {
         )
         .into());
     }
-    let threads = job.documents.first().map_or(0, |document| document.config.globals.int("CpuThreads"));
-    let compilers = Compilers::start(Toolchain::find(&job.placement.target)?, threads, &reporter.paused);
+    let compilers = Compilers::start(Toolchain::find(&job.placement.target)?, job.compilers(), &reporter.paused);
     match device {
         Some(device) => tune(job, device, compilers, reporter),
         None => {
@@ -52,14 +55,15 @@ fn perform(job: &Job, reporter: &mut Reporter) -> Flow {
 }
 
 fn tune(job: &Job, device: &Device, compilers: Compilers, reporter: &mut Reporter) -> Flow {
-    let tasks;
-    let mut session = Session::open(job, device, compilers, reporter)?;
-    tasks = self::tasks(job, Some(&session.store))?;
+    let store = Store::open(&job.output)?;
+    // A shard's files have names that its plan alone decides, so that they can be found again.
+    let tasks = tasks(job, Some(&store).filter(|_| !job.is_shard()))?;
+    let mut session = Session::open(job, device, store, compilers, reporter)?;
     backend::notices(device).into_iter().for_each(|notice| session.reporter.report(notice));
     let pin = any_config(job, |globals| globals.flag("PinClocks")).then(|| PinnedClocks::pin(device));
     let pin = pin.and_then(|pin| pin.map_err(|warning| session.reporter.report(warning)).ok());
     session.pinned = pin.is_some();
-    session.reporter.send(started(job, Some(device), session.pinned));
+    session.reporter.send(started(job, Some(&device.name), session.pinned));
     let events = session.reporter.events.clone();
     let sensors = any_config(job, |globals| globals.flag("HardwareMonitor"))
         .then(|| Monitor::start(device, move |reading| drop(events.send(Event::Sensors(reading)))));
@@ -71,9 +75,16 @@ fn tune(job: &Job, device: &Device, compilers: Compilers, reporter: &mut Reporte
             exhaustive::tune(&mut session, &tasks)
         }
     };
+    let seconds = job.budget.map(|budget| budget.saturating_sub(session.reporter.elapsed()).as_secs_f64());
+    let outcome = outcome.and_then(|()| gain::measure(&mut session, seconds));
     drop((pin, sensors));
-    let finished = publish::finish(&mut session).map_err(Halt::Failed);
-    if matches!(outcome, Err(Halt::Failed(_))) { outcome } else { finished }
+    let finished = if job.is_shard() { Ok(()) } else { session.publisher.finish(&session.store, session.reporter) };
+    match outcome {
+        Err(failure @ Halt::Failed(_)) => return Err(failure),
+        Ok(Some(gain)) => session.reporter.send(gain),
+        _ => {}
+    }
+    Ok(finished?)
 }
 
 fn start_meter(session: &mut Session<'_>, tasks: &[Task<'_>]) {
@@ -88,11 +99,11 @@ fn start_meter(session: &mut Session<'_>, tasks: &[Task<'_>]) {
     session.reporter.tick();
 }
 
-fn started(job: &Job, device: Option<&Device>, pinned: bool) -> Event {
+pub fn started(job: &Job, device: Option<&str>, pinned: bool) -> Event {
     let groups = job.documents.iter().map(|document| document.config.groups.len()).sum();
     Event::Started {
         target: job.placement.target.name.clone(),
-        device: device.map(|device| device.name.clone()),
+        device: device.map(String::from),
         output: job.output.clone(),
         groups,
         pinned,

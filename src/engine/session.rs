@@ -8,9 +8,10 @@ use anyhow::Result;
 use super::Job;
 use super::bench::Bench;
 use super::compilers::Compilers;
+use super::gain::Call;
+use super::publish::Publisher;
 use super::reporter::Reporter;
 use crate::diagnostic::Diagnostic;
-use crate::results::Table;
 use crate::store::{Id, Store};
 use crate::target::Device;
 
@@ -24,16 +25,22 @@ pub struct Session<'a> {
     pub compilers: Compilers,
     /// Whether PinClocks holds.
     pub pinned: bool,
-    /// The results written so far, from which the library learns how its kernels do at sizes that they lost.
-    pub tables: Vec<Table>,
+    pub publisher: Publisher<'a>,
+    /// The winners so far of a workload's sizes.
+    pub workload: Vec<Call>,
     /// With `--fresh`, the trials and kernels whose earlier results have been set aside.
     renewed: HashSet<Id>,
     _device_lock: Option<File>,
 }
 
 impl<'a> Session<'a> {
-    pub fn open(job: &'a Job, device: &'a Device, compilers: Compilers, reporter: &'a mut Reporter) -> Result<Self> {
-        let store = Store::open(&job.output)?;
+    pub fn open(
+        job: &'a Job,
+        device: &'a Device,
+        store: Store,
+        compilers: Compilers,
+        reporter: &'a mut Reporter,
+    ) -> Result<Self> {
         let device_lock = File::create(
             compilers.toolchain.cache_folder().join(format!(".{}-{}.lock", device.target.name, device.index)),
         )
@@ -52,7 +59,8 @@ impl<'a> Session<'a> {
             bench,
             compilers,
             pinned: false,
-            tables: Vec::new(),
+            publisher: Publisher::new(job, device),
+            workload: Vec::new(),
             renewed: HashSet::new(),
             _device_lock: device_lock,
         })

@@ -36,6 +36,9 @@ pub fn tasks<'a>(job: &'a Job, store: Option<&Store>) -> Result<Vec<Task<'a>>> {
         let origin =
             document.path.canonicalize().unwrap_or_else(|_| document.path.clone()).to_string_lossy().into_owned();
         for (position, group) in document.config.groups.iter().enumerate() {
+            if job.is_shard() && group.sizes.is_empty() {
+                continue;
+            }
             let mut stem = store.map(|store| store.stem_of(&origin, position, &group.problem)).transpose()?.flatten();
             let mut candidates = (0..).map(|number| format!("{}_{number:02}", group.problem.name()));
             while let Some(candidate) = candidates.next().filter(|_| stem.is_none()) {

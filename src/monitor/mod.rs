@@ -19,7 +19,7 @@ pub use pin::{PinnedClocks, restore_abandoned_pins};
 use crate::target::{Device, Platform};
 
 /// One sample. `None` is "no reading".
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
 pub struct Reading {
     pub core_mhz: Option<f64>,
     pub memory_mhz: Option<f64>,

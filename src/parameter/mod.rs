@@ -11,7 +11,7 @@ pub use valid::{Kind, Valid};
 
 /// The values given for one section. Readers check them against the table, so the accessors need not fail: a value
 /// of another type reads as zero or empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Values {
     section: Section,
     given: BTreeMap<String, Value>,

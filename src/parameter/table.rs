@@ -18,7 +18,7 @@ pub struct Parameter {
     pub help: &'static str,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Section {
     /// The outermost keys of a file.
     Top,

@@ -1,16 +1,18 @@
 //! A set of solutions, as a product that is counted without being listed.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Solution, default_solution};
 use crate::parameter::Value;
 
 /// Every combination of one choice from each factor. Where two factors set a parameter, the later one wins.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Space {
     pub factors: Vec<Factor>,
 }
 
 /// Alternatives, each of which sets one parameter or, for a config's `Groups`, several together.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Factor {
     pub choices: Vec<Vec<(String, Value)>>,
 }

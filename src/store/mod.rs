@@ -1,6 +1,7 @@
 //! `tensile.db`: every result of an output folder, recorded as it arrives. All other outputs are views of it.
 
 mod measurements;
+mod merging;
 mod outcome;
 mod podiums;
 mod sheets;
@@ -65,7 +66,7 @@ impl Store {
     }
 
     pub fn add_device(&self, device: &Device) -> Result<Id> {
-        let id = id_of(&(&device.target.name, &device.name, device.units));
+        let id = device_id(device);
         let values = (id, &device.name, &device.target.name);
         self.with(|connection| connection.execute("INSERT OR IGNORE INTO device VALUES (?, ?, ?)", values)).map(|_| id)
     }
@@ -110,6 +111,11 @@ impl Drop for Store {
             let _ = self.connection.execute_batch("PRAGMA journal_mode = DELETE");
         }
     }
+}
+
+/// Devices of one model share it, and so their times.
+pub fn device_id(device: &Device) -> Id {
+    id_of(&(&device.target.name, &device.name, device.units))
 }
 
 /// The id of anything, from its JSON.

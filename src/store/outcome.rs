@@ -1,6 +1,6 @@
 //! What can come of trying a kernel.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// One kernel at one size.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -29,7 +29,7 @@ pub enum Rigour {
 /// Why a kernel lost, with the compiler's output or where and by how much its result differs.
 pub type Blame = (Reason, String);
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub problem: String,
     pub kernel: String,
@@ -40,7 +40,7 @@ pub struct Failure {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     CompileError,

@@ -11,7 +11,10 @@ use super::operands::Operands;
 use super::reference::{Grid, Reference, awkward_scalars};
 use super::trial::{self, Shape, Trial};
 use super::{Code, Reply, Sample, Settings};
+use crate::backend::os;
+use crate::backend::vendor::{self, Vendor};
 use crate::backend::{self, Args, Fault, Runtime, Timing};
+use crate::library::Slot;
 use crate::problem::{ProblemType, Size, Tensor};
 use crate::target::{Device, Platform};
 
@@ -32,6 +35,7 @@ pub struct Harness {
     /// The same for a trial.
     trial_memory: [Arena; 2],
     task: Option<Task>,
+    vendor: Option<Box<dyn Vendor>>,
 }
 
 struct Task {
@@ -60,6 +64,7 @@ impl Harness {
             memory: Default::default(),
             trial_memory: Default::default(),
             task: None,
+            vendor: None,
         })
     }
 
@@ -151,6 +156,33 @@ impl Harness {
         }
         let time = self.runtime.time(&code.path, &code.launch, &prepared.rotate(*launches), *timing)?;
         Ok(Reply::Microseconds(time.max(0.001)))
+    }
+
+    /// The time of the vendor's usual routine. It reads D where a kernel would read C.
+    pub fn sample_vendor(&mut self, sample: &Sample) -> Result<Reply, Fault> {
+        let task = self.task.as_ref().ok_or_else(out_of_turn)?;
+        let (Some(slot), Some(prepared)) = (Slot::exactly(&task.problem), &task.prepared) else {
+            return Ok(Reply::Unfit);
+        };
+        let opened = self.vendor.take().map_or_else(|| vendor::open(&self.device, &mut *self.runtime), Ok);
+        let vendor = self.vendor.insert(opened.map_err(|error| Fault::Refused(error.to_string()))?);
+        let routines = vendor.routines(slot, &prepared.calls[0]);
+        // One side's spinning threads would take cores from the other.
+        let settle = if self.device.target.platform() == Platform::Cpu { os::await_idle_threads } else { || () };
+        let mut times = Vec::new();
+        for routine in routines.iter().filter(|routine| routine.name == routines[0].name) {
+            settle();
+            self.runtime.substitute(Some(routine.call.clone()));
+            let reply = self.sample(sample);
+            self.runtime.substitute(None);
+            match reply {
+                Ok(Reply::Microseconds(time)) => times.push(time),
+                Ok(_) | Err(Fault::Refused(_)) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        settle();
+        Ok(times.into_iter().reduce(f64::min).map_or(Reply::Unfit, Reply::Microseconds))
     }
 
     /// Compares a sample of D with the reference, and looks at all of it for unwritten elements and stray writes.

@@ -39,6 +39,8 @@ pub enum Request {
         leader_microseconds: Option<f64>,
     },
     Sample(Vec<Sample>),
+    /// Times the vendor's BLAS in the place of the sample's kernel.
+    SampleVendor(Sample),
     /// Checks the kernel at the prepared size.
     Verify(Code),
 }

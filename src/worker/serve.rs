@@ -44,6 +44,7 @@ pub fn serve() -> Result<()> {
                 }
             }
             Request::Sample(samples) => samples.iter().try_for_each(|sample| reply(harness.sample(sample)))?,
+            Request::SampleVendor(sample) => reply(harness.sample_vendor(&sample))?,
             Request::Verify(code) => reply(harness.verify(&code))?,
         }
     }

@@ -115,7 +115,7 @@ impl Workload {
             if rows.used == 0 {
                 return Err(no_calls(path, skips.keys().next()).into());
             }
-            records = rows.used;
+            records = rows.used + rows.headers;
             self.types_assumed |= rows.types_assumed;
             self.diagnostics.extend(rows.diagnostics);
             self.tally.merge(rows.tally);

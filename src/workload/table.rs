@@ -23,6 +23,7 @@ pub struct Table {
 pub struct Rows {
     pub tally: Tally,
     pub used: u64,
+    pub headers: u64,
     pub types_assumed: bool,
     pub diagnostics: Vec<Diagnostic>,
     layout_assumed: Option<Layout>,
@@ -98,6 +99,7 @@ impl Table {
     fn read_line(&mut self, line: &str, comment: bool) -> Result<(), Diagnostic> {
         if let Some(header) = Shape::of_header(line)? {
             self.shape = Some(header);
+            self.rows.headers += 1;
             return Ok(());
         }
         if self.shape.is_none() && !comment {
@@ -162,8 +164,9 @@ impl Shape {
         };
         let Some(separator) = SEPARATORS.into_iter().find(is_row) else { return Ok(None) };
         let width = filled(line, separator).count();
+        let has_gap = split(line, separator).iter().take(3).any(String::is_empty);
         let mut names = match width {
-            3 if split(line, separator).len() == 3 => ["M", "N", "K"].iter(),
+            3 if !has_gap => ["M", "N", "K"].iter(),
             4 => ["M", "N", "batch", "K"].iter(),
             ..4 => return Err(Diagnostic::error("a cell is empty or missing, and no header says which", FORM)),
             _ => {
@@ -205,6 +208,10 @@ impl Row<'_> {
         let width = self.shape.columns.len();
         let overflows = self.cells.iter().skip(width).any(|cell| !cell.is_empty());
         let needed = self.shape.columns.iter().rposition(|column| !column.is_empty()).map_or(0, |last| last + 1);
+        let is_stray = |(cell, column): (&String, &&str)| column.is_empty() && !cell.is_empty();
+        if !self.shape.has_header && self.cells.iter().zip(&self.shape.columns).any(is_stray) {
+            return Err(Diagnostic::error("the row fills a column that the first row leaves empty", FORM));
+        }
         if overflows || self.cells.len() < needed {
             let model = if self.shape.has_header { "the header" } else { "the first row" };
             return Err(Diagnostic::error(

@@ -5,11 +5,12 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::campaign::Campaign;
+use super::model::CostModel;
 use super::now;
-use crate::engine::assemble;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
 use crate::engine::task::Task;
+use crate::engine::{Spread, assemble, gain};
 use crate::kernel::Program;
 use crate::logic::{Labels, Logic};
 use crate::problem::ProblemType;
@@ -26,7 +27,11 @@ pub struct Closing {
 }
 
 const LINK_SECONDS: f64 = 0.7;
+/// The most of a budget that is kept for comparing a workload with the vendor's BLAS.
+const COMPARING_SHARE: f64 = 0.04;
 const LEAST_TUNING: f64 = 2.0;
+/// For the vendor's kernels of one problem type.
+const LOADING_SECONDS: f64 = 0.4;
 const SECONDS_PER_SIZE: f64 = 40e-6;
 
 impl Closing {
@@ -39,15 +44,18 @@ impl Closing {
         let problems: HashSet<&ProblemType> = tasks.iter().map(|task| &task.group.problem).collect();
         let empty = |problem: &ProblemType| Logic::new(labels.clone(), problem.clone(), Vec::new(), Vec::new());
         let logics: Vec<Logic> = problems.into_iter().map(empty).collect();
+        // The shards of a job share a cache, and one library.
+        let is_needed = !matches!(session.job.spread, Spread::Shard(1..));
         let (sender, done) = crossbeam_channel::bounded::<()>(0);
         let rehearsal = std::thread::spawn(move || {
             // Whatever fails here fails again in the real library, and is reported then.
-            let folder = tempfile::tempdir().ok();
+            let folder = tempfile::tempdir().ok().filter(|_| is_needed);
             let _ = folder.map(|folder| assemble::library(&logics, &[], &placement, &folder.path().join("library")));
             drop(sender);
         });
         let sizes: usize = tasks.iter().map(|task| task.group.sizes.len()).sum();
-        let seconds = LINK_SECONDS + SECONDS_PER_SIZE * sizes as f64;
+        let comparing = seconds_to_compare(session, tasks).min(COMPARING_SHARE * budget.as_secs_f64());
+        let seconds = LINK_SECONDS + SECONDS_PER_SIZE * sizes as f64 + comparing;
         let (budget, programs) = (budget.as_secs_f64(), HashSet::new());
         let mut closing = Self { budget, earliest_end: 0.0, seconds, programs, rehearsal: Some(rehearsal) };
         if session.device.target.platform() == Platform::Cpu {
@@ -69,6 +77,16 @@ impl Closing {
         self.programs.extend(winners.map(|entry| ((*contest.problem).clone(), entry.kernel.program.clone())));
         self.seconds += (self.programs.len() - known) as f64 * campaign.seconds_to_add_a_program();
     }
+}
+
+fn seconds_to_compare(session: &Session<'_>, tasks: &[Task<'_>]) -> f64 {
+    let seconds = |Task { group, .. }: &Task<'_>| {
+        let (model, platform) = (CostModel::new(&group.problem, session.device), session.device.target.platform());
+        let sizes =
+            group.sizes.iter().map(|size| gain::seconds_to_compare(model.typical(&group.problem, size), platform));
+        LOADING_SECONDS + sizes.sum::<f64>()
+    };
+    tasks.iter().filter(|task| task.document.config.is_workload).map(seconds).sum()
 }
 
 impl Drop for Closing {

@@ -21,6 +21,8 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
+pub use sizes::blend;
+
 use self::campaign::Campaign;
 use self::closing::Closing;
 use self::model::CostModel;

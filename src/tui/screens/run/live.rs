@@ -94,10 +94,10 @@ impl Live {
             Event::Sensors(reading) => self.sensors.record(reading),
             Event::Paused => self.paused = true,
             Event::Resumed => self.paused = false,
-            Event::Gain { vendor, ours_microseconds, vendor_microseconds } => {
-                let gain = format!("{:.2}× the speed of {vendor}", vendor_microseconds / ours_microseconds);
-                self.note(format!("This workload runs at {gain}").into());
-                self.gain = Some(gain);
+            Event::Shard { shard, state, detail } => self.note(state.sentence(shard, &detail).into()),
+            Event::Gain(gain) => {
+                self.note(gain.sentence().into());
+                self.gain = Some(format!("{:.2}× the speed of {}", gain.ratio(), gain.vendor));
             }
             Event::Wrote { path } => self.note(format!("Wrote {}", format::path(&path, folder)).into()),
             Event::Finished(summary) => self.summary = Some(summary),

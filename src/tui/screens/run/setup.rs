@@ -200,7 +200,8 @@ fn launch(app: &mut App, documents: Vec<Document>) {
     }
     let Setup { explore, budget, fresh, .. } = app.run.setup;
     let output = app.run.setup.output().to_owned();
-    let job = Job { documents, placement, output, explore, budget, compile_only: compiles_only(app), fresh };
+    let job =
+        Job { explore, budget, compile_only: compiles_only(app), fresh, ..Job::new(documents, placement, output) };
     let mut live = Live::new(&job);
     for document in unsound {
         let message = format!("{} has errors and is left out", format::file_name(&document.path));

@@ -102,11 +102,12 @@ fn a_size_list_reads_the_same_however_it_was_saved() {
         let expected = ["HHS TN {sizes: [2048, 16, 2, 1024], count: 1}", "HHS NN {sizes: [35, 7, 1, 9], count: 1}"];
         assert_eq!(sizes(new("shapes.csv", form, &["--type", "hhs"])), expected);
     }
+    new("shapes.csv", clean, &["--type", "S"]).says("; 0 lines skipped");
 }
 
 #[test]
 fn bare_rows_take_their_layout_from_the_flag_or_the_name() {
-    let outcome = new("deep_tn.csv", "35, 700, 2048\n35, 700, 2048\n", &["--type", "S"]).says("taken as TN");
+    let outcome = new("deep_tn.csv", "35, 700, 2048,\n35, 700, 2048,\n", &["--type", "S"]).says("taken as TN");
     assert_eq!(sizes(outcome), ["SSS TN {sizes: [35, 700, 1, 2048], count: 2}"]);
     let outcome = new("deep_tn.csv", "35 700 4 2048\n", &["--type", "D", "--layout", "nt"]);
     assert_eq!(sizes(outcome), ["DDD NT {sizes: [35, 700, 4, 2048], count: 1}"]);
@@ -122,6 +123,7 @@ fn a_doubtful_size_list_is_refused_with_its_cause() {
         ("M,N,K,m\n8,8,8,8\n", "two columns give M"),
         ("depth,rows,columns\n8,8,8\n", "does not name M, N and K"),
         ("8,8,8\n8,8,1,8\n", "the first row has 3"),
+        ("8,8,8,\n8,8,1,8\n", "the first row leaves empty"),
         (",700,1,2048\n", "a cell is empty"),
         ("#REF!,8,8\n8,8,8\n", "M is \"#REF!\""),
         ("M,N,K\n1.02E+03,8,8\n", "plain digits"),

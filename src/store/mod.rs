@@ -28,6 +28,9 @@ pub const FILE_NAME: &str = "tensile.db";
 /// The file's `user_version`.
 const FORMAT_VERSION: i64 = 1;
 
+/// Its `application_id`: the letters TNSL.
+const APPLICATION_ID: i64 = 0x544E_534C;
+
 /// A hash of what a row stands for.
 pub type Id = i64;
 
@@ -50,7 +53,7 @@ impl Store {
             connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
             match is_new {
                 true => connection.execute_batch(&format!(
-                    "BEGIN; {} PRAGMA user_version = {FORMAT_VERSION}; COMMIT",
+                    "BEGIN; {} PRAGMA user_version = {FORMAT_VERSION}; PRAGMA application_id = {APPLICATION_ID}; COMMIT",
                     include_str!("schema.sql")
                 )),
                 false => Ok(()),
@@ -78,13 +81,19 @@ impl Store {
     }
 
     fn format_version(&self) -> Result<i64> {
-        let version = self.with(|connection| connection.query_row("PRAGMA user_version", (), |row| row.get(0)))?;
+        let number = |query: &str| self.with(|connection| connection.query_row(query, (), |row| row.get::<_, i64>(0)));
+        let version = number("PRAGMA user_version")?;
         if version > FORMAT_VERSION {
             let message = format!(
                 "{} has format {version}, from a newer tensile; this one reads up to {FORMAT_VERSION}",
                 self.path.display()
             );
             return Err(Diagnostic::error(message, "upgrade tensile, or choose another output folder").into());
+        }
+        let is_ours = version > 0 && number("PRAGMA application_id")? == APPLICATION_ID;
+        if !is_ours && number("SELECT count(*) FROM sqlite_schema")? > 0 {
+            let message = format!("{} is a database, but not a store of tensile's", self.path.display());
+            return Err(Diagnostic::error(message, "move it away, or choose another output folder").into());
         }
         Ok(version)
     }

@@ -20,7 +20,7 @@ pub struct Podium {
 
 const QUERY: &str = "SELECT trial, device, size, kernel, solution FROM (
         SELECT trial, device, size, kernel, rigour, row_number() OVER (PARTITION BY trial ORDER BY microseconds) AS place
-        FROM trial JOIN measurement ON trial = trial.id WHERE problem = ? AND microseconds IS NOT NULL
+        FROM trial CROSS JOIN measurement ON trial = trial.id WHERE problem = ? AND microseconds IS NOT NULL
     ) JOIN kernel ON kernel = kernel.id WHERE place <= 8 OR rigour = 2 ORDER BY trial, place";
 
 impl Store {

@@ -1,4 +1,5 @@
 -- Format version 1. Each id is a hash of the row's content, so equal work has an equal id in every store.
+-- This is released: a change needs a new version, and a step in `Store::open` that brings older files up to it.
 
 CREATE TABLE device (
     id          INTEGER PRIMARY KEY,
@@ -71,3 +72,6 @@ CREATE TABLE winner (
     champion    INTEGER NOT NULL,
     gflops      REAL NOT NULL
 );
+
+CREATE INDEX trials_of_problem ON trial (problem);
+CREATE INDEX winners_of_sheet ON winner (stem);

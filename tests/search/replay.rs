@@ -1,8 +1,6 @@
-//! `tensile replay`, and tuning under a budget.
+//! `tensile replay`.
 
-mod common;
-
-use common::{Sandbox, corpus};
+use crate::common::{Sandbox, corpus};
 use serde_json::{Value, json};
 
 fn replay(sandbox: &Sandbox, file: &str, evaluations: u32, seed: u32) -> Value {

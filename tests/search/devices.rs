@@ -20,7 +20,7 @@ fn shards(outcome: &Outcome, state: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs clang-19"]
 fn like_gpus_share_the_sizes_and_an_unlike_one_is_left_out() {
-    let (sandbox, gpus) = (Sandbox::new(), "gfx1103,gfx1030,gfx1103");
+    let (sandbox, gpus) = (Sandbox::new(), "gfx1103,gfx1036,gfx1103");
     sandbox.write("config.yaml", config(TWO_KERNELS, FOUR_SIZES));
     let outcome = finish(&mut tune(&sandbox, gpus, &["--devices", "all"])).exits(0).says("is left out");
     assert_eq!(shards(&outcome, "running"), ["device 0", "device 2"]);

@@ -3,8 +3,8 @@
 use crate::cluster::Cluster;
 use crate::*;
 
-fn tune(sandbox: &Sandbox, cluster: &Cluster, flags: &[&str]) -> Command {
-    let mut command = on_cpu(sandbox, &[&["--slurm", "2"], flags].concat());
+fn tune(sandbox: &Sandbox, cluster: &Cluster, jobs: &str) -> Command {
+    let mut command = on_cpu(sandbox, &["--slurm", jobs]);
     command.env("SLURM_CONF", &cluster.configuration);
     command
 }
@@ -42,8 +42,8 @@ fn a_killed_command_finds_its_jobs_and_a_lost_job_is_submitted_again() {
     let set_partition = |state: &str| cluster.ask("scontrol", &["update", "PartitionName=all", state]);
     let jobs = || cluster.ask("squeue", &["--array", "--noheader", "--format=%i"]);
     set_partition("State=DOWN");
-    Running::start(&mut tune(&sandbox, &cluster, &[])).until(|event| has_state(event, "queued"));
-    let mut running = Running::start(&mut tune(&sandbox, &cluster, &[]));
+    Running::start(&mut tune(&sandbox, &cluster, "2")).until(|event| has_state(event, "queued"));
+    let mut running = Running::start(&mut tune(&sandbox, &cluster, "2"));
     running.until(|event| has_state(event, "queued"));
     assert_eq!(jobs(), "1_0\n1_1\n");
 
@@ -56,10 +56,10 @@ fn a_killed_command_finds_its_jobs_and_a_lost_job_is_submitted_again() {
 
 #[test]
 #[ignore = "needs Slurm, and root"]
-fn a_job_that_is_cut_short_goes_on_and_a_stop_keeps_what_all_have_measured() {
+fn a_job_that_is_cut_short_goes_on_and_a_stop_keeps_what_was_measured() {
     let (sandbox, cluster) = (Sandbox::new(), Cluster::start());
     sandbox.write("config.yaml", config(TWO_KERNELS, "{Range: [[16, 1, 3000], [8], [1], [8]]}"));
-    let mut running = Running::start(&mut tune(&sandbox, &cluster, &[]));
+    let mut running = Running::start(&mut tune(&sandbox, &cluster, "1"));
     running.until(is_winner);
     cluster.ask("scancel", &["--me"]);
     running.until(|event| has_state(event, "lost") && event["shard"] == 0);

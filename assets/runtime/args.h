@@ -33,6 +33,10 @@ typedef struct {
     tensile_scalar alpha, beta;
     /* Filled in at launch. */
     int split, mapping, tiles_m, tiles_n;
+    /* With stream K, the passes of the last `shared_tiles` tiles go to `sharers` work-groups, `share` to each. */
+    int shared_tiles, sharers, share;
+    /* Passes of its first tile that a work-group asks L2 for while the kernel before it still runs. */
+    int early_passes;
 } tensile_args;
 
 /* A tensor contraction is a GEMM whose M, N, K and batch each stand for several indices. An element of A is at
@@ -56,7 +60,8 @@ typedef struct {
 #define INSIDE_PAD(table, extent, depth, free, l) \
     ((unsigned long long)((table)[free] + (table)[(extent) + (l)]) < (unsigned long long)(table)[(extent) + (depth)])
 
-enum { TENSILE_REDUCE_THREADS = 256 };
+/* A thread that adds up partial sums takes a run of neighbouring rows, if the columns divide into such runs. */
+enum { TENSILE_REDUCE_THREADS = 256, TENSILE_REDUCE_RUN = 4 };
 
 /* How a compiled kernel is started. Kernels that differ only here share one code object. */
 typedef struct {
@@ -68,7 +73,9 @@ typedef struct {
     int early_start;
     int cluster_m, cluster_n;
     int tensor_maps, store_columns;
-    int fill;
+    int fill, stream;
+    int early_passes;
+    int load_bytes_a, load_bytes_b;
 } tensile_launch;
 
 /* The bits of tensor_maps: the kernel takes tensile_maps as a second argument, and K is contiguous in A, or in B. */
@@ -102,5 +109,8 @@ typedef struct {
 typedef struct {
     tensile_copy of[2];
 } tensile_copies;
+
+/* The vectors that one work-group copies. */
+enum { TENSILE_GROUP_VECTORS = 4 * TENSILE_REDUCE_THREADS };
 
 #endif

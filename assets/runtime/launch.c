@@ -36,7 +36,7 @@ static int is_mappable(matrices of) {
            (of.count == 1 || of.stride > 0);
 }
 
-/* The lines of an aligned copy start on cache lines. */
+/* The lines of an aligned copy are whole cache lines, filled up with zeros. */
 static tensile_index copied_leading(matrices of) { return divide_up(of.length, 64) * 64; }
 
 /* With no K, or with an alpha of zero, A and B may be null. */
@@ -64,16 +64,64 @@ static tensile_index cluster_size(const tensile_launch *launch) {
     return at_least_one(launch->cluster_m) * at_least_one(launch->cluster_n);
 }
 
+static tensile_index tiles_in(const tensile_launch *launch, const tensile_args *args) {
+    return tiles_along(args->m, launch->tile_m, launch->cluster_m) * cluster_size(launch) *
+           tiles_along(args->n, launch->tile_n, launch->cluster_n) * args->batch;
+}
+
 int tensile_split(const tensile_launch *launch, const tensile_args *args, int units) {
     if ((launch->split <= 1 && launch->fill <= 0) || slice_bytes(launch, args) == 0) return 1;
-    tensile_index groups = tiles_along(args->m, launch->tile_m, launch->cluster_m) * cluster_size(launch) *
-                           tiles_along(args->n, launch->tile_n, launch->cluster_n) * args->batch;
-    tensile_index filling = least(launch->fill * units / groups, args->k / SHORTEST_FILLING_PART);
+    tensile_index fill = launch->stream ? 0 : launch->fill;
+    tensile_index filling = least(fill * units / tiles_in(launch, args), args->k / SHORTEST_FILLING_PART);
     tensile_index wanted = filling > launch->split ? filling : launch->split;
     tensile_index passes = divide_up(args->k, launch->depth);
     tensile_index room = (tensile_index)TENSILE_WORKSPACE_BYTES - tensile_copied_bytes(launch, args);
     tensile_index split = least(least(wanted, passes), room / slice_bytes(launch, args));
     return split <= 1 ? 1 : (int)divide_up(passes, divide_up(passes, split));
+}
+
+static tensile_index slot_runs(const tensile_launch *launch) {
+    return divide_up(launch->tile_m, TENSILE_REDUCE_RUN) * launch->tile_n;
+}
+
+static tensile_index slot_bytes(const tensile_launch *launch) {
+    return slot_runs(launch) * TENSILE_REDUCE_RUN * launch->accumulator_bytes;
+}
+
+/* Shares out the tiles of the last wave, if that shortens it by more than adding up costs; see schedule.h. */
+static void share_last_wave(const tensile_launch *launch, tensile_args *args, int units) {
+    tensile_index wave = at_least_one(launch->fill) * units, tiles = tiles_in(launch, args) % wave;
+    tensile_index passes = divide_up(args->k, launch->depth), shortest = divide_up(SHORTEST_FILLING_PART, launch->depth);
+    tensile_index groups = least(wave, (tensile_index)TENSILE_WORKSPACE_BYTES / slot_bytes(launch) - tiles);
+    if (tiles == 0 || groups <= tiles || passes > INT32_MAX / 2 / tiles) return;
+    tensile_index share = divide_up(tiles * passes, groups);
+    if (share < shortest) share = shortest;
+    if (share + divide_up(shortest, 2) > passes) return;
+    args->shared_tiles = (int)tiles;
+    args->sharers = (int)divide_up(tiles * passes, share);
+    args->share = (int)share;
+}
+
+tensile_args tensile_planned(const tensile_launch *launch, const tensile_args *args, int units) {
+    tensile_args planned = *args;
+    planned.split = tensile_split(launch, args, units);
+    planned.mapping = launch->mapping;
+    planned.tiles_m = (int)tiles_along(args->m, launch->tile_m, launch->cluster_m);
+    planned.tiles_n = (int)tiles_along(args->n, launch->tile_n, launch->cluster_n);
+    planned.shared_tiles = planned.sharers = planned.share = 0;
+    planned.early_passes = launch->early_passes;
+    if (launch->stream && planned.split == 1) share_last_wave(launch, &planned, units);
+    return planned;
+}
+
+/* Whether every line of A or B starts on a multiple of so many bytes. */
+static int is_aligned(const tensile_launch *launch, const tensile_args *args, int is_b, int bytes) {
+    tensile_index distances = (is_b ? args->ldb : args->lda) | (args->batch <= 1 ? 0 : is_b ? args->stride_b : args->stride_a);
+    return bytes <= 1 || ((uintptr_t)(is_b ? args->b : args->a) | (uintptr_t)distances * (unsigned)launch->input_bytes) % (unsigned)bytes == 0;
+}
+
+int tensile_suits(const tensile_launch *launch, const tensile_args *args) {
+    return is_aligned(launch, args, 0, launch->load_bytes_a) && is_aligned(launch, args, 1, launch->load_bytes_b);
 }
 
 int tensile_accepts(const tensile_launch *launch, const tensile_args *args) {
@@ -82,14 +130,13 @@ int tensile_accepts(const tensile_launch *launch, const tensile_args *args) {
         return (args->m | args->n | args->k | args->batch) >> 30 == 0 &&
                tensile_copied_bytes(launch, args) <= (tensile_index)TENSILE_WORKSPACE_BYTES;
     }
-    if (launch->alignment <= 1) return 1;
-    tensile_index distances = args->lda | args->ldb | (args->batch > 1 ? args->stride_a | args->stride_b : 0);
-    return ((uintptr_t)args->a | (uintptr_t)args->b | (uintptr_t)(distances * launch->input_bytes)) % launch->alignment == 0;
+    return is_aligned(launch, args, 0, launch->alignment) && is_aligned(launch, args, 1, launch->alignment);
 }
 
 size_t tensile_workspace_bytes(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args) {
-    int split = tensile_split(launch, args, driver->units);
-    return (size_t)(tensile_copied_bytes(launch, args) + (split > 1 ? split * slice_bytes(launch, args) : 0));
+    tensile_args plan = tensile_planned(launch, args, driver->units);
+    tensile_index sums = plan.split > 1 ? plan.split * slice_bytes(launch, args) : (plan.shared_tiles + plan.sharers) * slot_bytes(launch);
+    return (size_t)(tensile_copied_bytes(launch, args) + sums);
 }
 
 /* What the launches of one product have in common. */
@@ -145,8 +192,8 @@ static int prepare_maps(product *of, void *copier, tensile_maps *maps) {
         if (bytes > 0) {
             copies.of[is_b] = (tensile_copy){operand.first, args->workspace, operand.leading, operand.stride, leading,
                                              (unsigned)operand.length, (unsigned)operand.lines,
-                                             (unsigned)(divide_up(operand.length, 8) * operand.lines * operand.count)};
-            operand.first = args->workspace, operand.leading = leading, operand.stride = leading * operand.lines;
+                                             (unsigned)(bytes / 16)};
+            operand.first = args->workspace, operand.length = operand.leading = leading, operand.stride = leading * operand.lines;
             args->workspace = (char *)args->workspace + bytes;
         }
         int k_fastest = launch->tensor_maps & (is_b ? TENSILE_K_FASTEST_B : TENSILE_K_FASTEST_A);
@@ -160,21 +207,16 @@ static int prepare_maps(product *of, void *copier, tensile_maps *maps) {
     matrices c = {args->c, args->m, args->n, args->batch, args->ldc, args->stride_c};
     maps->has_c = maps->has_d && args->c && is_mappable(c);
     if (status == 0 && maps->has_c) status = encode_map(of->driver, &maps->c, c, launch->store_columns);
-    tensile_index groups = divide_up(copies.of[0].vectors + copies.of[1].vectors, TENSILE_REDUCE_THREADS);
+    tensile_index groups = divide_up(copies.of[0].vectors, TENSILE_GROUP_VECTORS) + divide_up(copies.of[1].vectors, TENSILE_GROUP_VECTORS);
     return status != 0 || groups == 0 ? status : start(of, copier, groups, TENSILE_REDUCE_THREADS, 0, &copies);
 }
 
 int tensile_enqueue(const tensile_driver *driver, const tensile_launch *launch, const tensile_functions *functions,
                     const tensile_args *args, void *stream) {
     if (args->m == 0 || args->n == 0 || args->batch == 0) return 0;
-    tensile_index tiles_m = tiles_along(args->m, launch->tile_m, launch->cluster_m);
-    tensile_index tiles_n = tiles_along(args->n, launch->tile_n, launch->cluster_n);
-    product of = {driver, launch, stream, *args};
-    of.args.split = tensile_split(launch, args, driver->units);
-    of.args.mapping = launch->mapping;
-    of.args.tiles_m = (int)tiles_m;
-    of.args.tiles_n = (int)tiles_n;
-    tensile_index tiles = tiles_m * tiles_n * args->batch * of.args.split, cluster = cluster_size(launch);
+    product of = {driver, launch, stream, tensile_planned(launch, args, driver->units)};
+    tensile_index cluster = cluster_size(launch);
+    tensile_index tiles = tiles_in(launch, args) / cluster * of.args.split - of.args.shared_tiles + of.args.sharers;
     if (tiles > INT32_MAX) return INVALID_VALUE;
 
     tensile_maps maps = {0};
@@ -182,8 +224,9 @@ int tensile_enqueue(const tensile_driver *driver, const tensile_launch *launch, 
     tensile_index most = launch->persistent > 0 ? (tensile_index)launch->persistent * driver->units : MAX_GROUPS;
     tensile_index groups = least(tiles, at_least_one(most / cluster)) * cluster;
     if (status == 0) status = start(&of, functions->main, groups, launch->threads, launch->dynamic_lds_bytes, &maps);
-    if (status != 0 || of.args.split == 1) return status;
+    if (status != 0 || (of.args.split == 1 && of.args.shared_tiles == 0)) return status;
     tensile_copies none = {0};
-    groups = divide_up(args->m * args->n * args->batch, TENSILE_REDUCE_THREADS);
-    return start(&of, functions->reduce, groups, TENSILE_REDUCE_THREADS, 0, &none);
+    tensile_index runs = args->m * args->n * args->batch / (args->m % TENSILE_REDUCE_RUN ? 1 : TENSILE_REDUCE_RUN);
+    if (of.args.shared_tiles > 0) runs = of.args.shared_tiles * slot_runs(launch);
+    return start(&of, functions->reduce, divide_up(runs, TENSILE_REDUCE_THREADS), TENSILE_REDUCE_THREADS, 0, &none);
 }

@@ -27,9 +27,15 @@ typedef struct {
 /* Whether the kernel can run these arguments. It applies to CPU kernels too. */
 int tensile_accepts(const tensile_launch *launch, const tensile_args *args);
 
+/* Whether A and B are aligned for the kernel's loads. If not, it reads single elements and is much slower. */
+int tensile_suits(const tensile_launch *launch, const tensile_args *args);
+
 /* The kernel's split of K, or the one that fills a GPU of so many units if that is larger. It is narrowed so that every
  * part has work and the partial sums fit the workspace. */
 int tensile_split(const tensile_launch *launch, const tensile_args *args, int units);
+
+/* The arguments as the kernel gets them on such a GPU, which tell how K is split or shared out. */
+tensile_args tensile_planned(const tensile_launch *launch, const tensile_args *args, int units);
 
 /* The bytes of A and B that must be copied to an aligned place before the kernel can read them. */
 tensile_index tensile_copied_bytes(const tensile_launch *launch, const tensile_args *args);

@@ -53,11 +53,12 @@ pub struct Derived {
 }
 
 /// Parameters that change the launch alone, whatever the family, and never cause a rejection.
-const LAUNCH_PARAMETERS: [(&str, &str); 4] = [
+const LAUNCH_PARAMETERS: [(&str, &str); 5] = [
     ("GlobalSplitU", "parts that K is split into, over work-groups or CPU threads"),
     ("WorkGroupMapping", "width of the bands in which tiles are visited"),
     ("PersistentKernel", "work-groups for each compute unit, each looping over tiles"),
     ("SplitToFill", "splits K until each compute unit has up to this many work-groups"),
+    ("StreamK", "above 0, cuts the last wave's tiles into equal shares of K, SplitToFill for each compute unit"),
 ];
 
 /// Parameters that only filter candidates.
@@ -140,6 +141,8 @@ fn apply_launch_parameters(launch: &mut Launch, solution: &Solution, target: &Ta
         launch.mapping =
             Some(solution.int("WorkGroupMapping").clamp(-1024, 1024) as i32).filter(|&width| width != 0).unwrap_or(1);
         launch.fill = solution.int("SplitToFill").clamp(0, 16) as i32;
+        // A kernel with tensor maps has a schedule of its own.
+        launch.stream = (solution.int("StreamK") > 0 && launch.tensor_maps == 0).into();
         launch.persistent = match solution.int("PersistentKernel") {
             0 => launch.persistent,
             ..0 => launch.persistent.max(2),

@@ -34,6 +34,13 @@ pub struct Launch {
     pub store_columns: i32,
     /// SplitToFill.
     pub fill: i32,
+    /// 1 for StreamK, with which `fill` gives the work-groups of a compute unit in a whole wave.
+    pub stream: i32,
+    /// EarlyPrefetch.
+    pub early_passes: i32,
+    /// The alignment that A and B need for the kernel's quick loads; 0 where any will do.
+    pub load_bytes_a: i32,
+    pub load_bytes_b: i32,
 }
 
 impl Launch {

@@ -52,11 +52,16 @@ DEVICE destination<element_d> final_destination(const tensile_args &args, tensil
     return to;
 }
 
-// The workspace holds args.split packed copies of the whole batch.
+DEVICE bool is_partial(const tensile_args &args, const tile &at) { return args.split > 1 || at.slot > 0; }
+
+// A slot's columns are this far apart, so that they divide into runs.
+constexpr int SLOT_ROWS = (TILE_M + TENSILE_REDUCE_RUN - 1) / TENSILE_REDUCE_RUN * TENSILE_REDUCE_RUN;
+
+// The workspace holds args.split packed copies of the whole batch, or with stream K a tile's sums in each slot.
 DEVICE destination<accumulator> partial_destination(const tensile_args &args, const tile &at) {
-    tensile_index column = (at.part * args.batch + at.batch) * args.n + at.column;
-    accumulator *corner = (accumulator *)args.workspace + column * args.m + at.row;
-    return {corner, corner, args.m, args.m, accumulator{1}};
+    tensile_index column = (at.part * args.batch + at.batch) * args.n + at.column, leading = at.slot ? SLOT_ROWS : args.m;
+    accumulator *corner = (accumulator *)args.workspace + (at.slot ? (at.slot - 1) * (SLOT_ROWS * TILE_N) : column * args.m + at.row);
+    return {corner, corner, leading, leading, accumulator{1}};
 }
 
 // Whether every run is wholly inside or outside D, and can move in one instruction.
@@ -146,9 +151,9 @@ DEVICE void store_staged(const destination<T> &to, const tile &at, const Sums &s
 // Every thread of the work-group calls this. It may overwrite LDS, so a barrier must come before LDS is used again.
 template <class Sums> DEVICE void store_tile(const tensile_args &args, const tile &at, const Sums &sums, char *lds) {
 #if TYPE_D == TYPE_SUM
-    auto to = args.split > 1 ? partial_destination(args, at) : final_destination(args, at.row, at.column, at.batch);
+    auto to = is_partial(args, at) ? partial_destination(args, at) : final_destination(args, at.row, at.column, at.batch);
 #else
-    if (args.split > 1) return store_staged(partial_destination(args, at), at, sums, lds);
+    if (is_partial(args, at)) return store_staged(partial_destination(args, at), at, sums, lds);
     auto to = final_destination(args, at.row, at.column, at.batch);
 #endif
     // Rounding to eight bits takes too much code to repeat for every sum.
@@ -158,14 +163,44 @@ template <class Sums> DEVICE void store_tile(const tensile_args &args, const til
         store_staged(to, at, sums, lds);
 }
 
-// Adds up one element's partial sums, always in the same order. The workspace is small enough for 32-bit indices.
-DEVICE void reduce_element(const tensile_args &args, unsigned index) {
+// Adds up `parts` runs that are `apart` from each other, always in the same order, and stores the first `rows` sums.
+// The workspace is small enough for 32-bit indices.
+template <int RUN>
+DEVICE void reduce_run(const destination<element_d> &to, const accumulator *first, unsigned parts, unsigned apart, int rows) {
+    typedef vector<accumulator, RUN> run;
+    constexpr int GROUP = sizeof(run) > 16 ? 4 : 8;
+    run sums = {};
+    ROLLED for (unsigned start = 0; start < parts; start += GROUP) {
+        run read[GROUP] = {};
+        UNROLLED for (unsigned part = 0; part < GROUP; part++)
+            if (start + part < parts) read[part] = *(const run *)(first + (start + part) * apart);
+        UNROLLED for (int part = 0; part < GROUP; part++)
+            UNROLLED for (int row = 0; row < RUN; row++) sums.at[row] = sums.at[row] + read[part].at[row];
+    }
+    vector<element_d, RUN> made;
+    UNROLLED for (int row = 0; row < RUN; row++)
+        made.at[row] = to.result(sums.at[row], to.reads_c() && row < rows ? to.scaled(*to.in_c(row, 0)) : accumulator{}, row, 0);
+    if (!GATHER && rows >= RUN && lines_are_aligned<decltype(made)>(to.d, 0)) {
+        *(decltype(made) *)to.d = made;
+    } else {
+        UNROLLED for (int row = 0; row < RUN; row++)
+            if (row < rows) *to.in_d(row, 0) = made.at[row];
+    }
+}
+
+// Finishes RUN elements of a split K, counted through the whole batch.
+template <int RUN = 1> DEVICE void reduce_element(const tensile_args &args, unsigned index) {
     unsigned m = (unsigned)args.m, n = (unsigned)args.n, count = m * n * (unsigned)args.batch;
     if (index >= count) return;
-    const accumulator *partial = (const accumulator *)args.workspace + index;
-    accumulator sum = partial[0];
-    PRAGMA(unroll 8) for (int part = 1; part < args.split; part++) sum = sum + partial[part * count];
     unsigned line = index / m, batch = line / n;
     auto to = final_destination(args, index - line * m, line - batch * n, batch);
-    *to.in_d(0, 0) = to.result(sum, to.reads_c() ? to.scaled(*to.in_c(0, 0)) : accumulator{}, 0, 0);
+    reduce_run<RUN>(to, (const accumulator *)args.workspace + index, args.split, count, RUN);
+}
+
+// One thread's share of the work after a split K.
+DEVICE void reduce_split(const tensile_args &args, unsigned index) {
+    if (args.m % TENSILE_REDUCE_RUN == 0)
+        reduce_element<TENSILE_REDUCE_RUN>(args, index * TENSILE_REDUCE_RUN);
+    else
+        reduce_element(args, index);
 }

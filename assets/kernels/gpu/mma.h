@@ -4,70 +4,6 @@
 // sums are neighbours in D too.
 
 constexpr int WARP_M = TILE_M / WARPS_M, WARP_N = TILE_N / WARPS_N, BLOCKS_M = WARP_M / 8, BLOCKS_N = WARP_N / 16;
-constexpr int STEPS = DEPTH / STEP_K / LOCAL_SPLIT;
-
-template <int BYTES> DEVICE void copy_async(unsigned to, const void *from, bool is_wanted) {
-#define COPY(cache) \
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async." cache ".shared.global.L2::128B [%0], [%1], %2; }" \
-                 ::"r"(to), "l"(from), "n"(BYTES < 4 ? 4 : BYTES), "r"((int)is_wanted))
-    if (BYTES == 16) COPY("cg");
-    if (BYTES != 16) COPY("ca");
-}
-
-// An operand's slab in LDS. It keeps the order that it has in memory, with lines STRIDE elements apart.
-template <class Operand, int WIDTH, int STRIDE> struct async_panel {
-    typedef slab_reader<Operand, WIDTH> reader;
-    typedef typename Operand::element element;
-    static constexpr bool K_FASTEST = Operand::K_FASTEST;
-    static constexpr int LINES = K_FASTEST ? Operand::EXTENT : DEPTH, LENGTH = K_FASTEST ? DEPTH : Operand::EXTENT;
-    static constexpr int BYTES = LINES * STRIDE * sizeof(element);
-
-    static DEVICE int offset(int free, int k) { return (K_FASTEST ? free * STRIDE + k : k * STRIDE + free) * sizeof(element); }
-
-    reader from;
-    int own_offset;
-
-    DEVICE async_panel(const tensile_args &args, const tile &at)
-        : from(args, at), own_offset(kept(offset(reader::free_of(thread_index(), 0), reader::k_of(thread_index(), 0)))) {}
-
-    // Starts one of PARTS shares of a quick pass. It has no branch, so the copies can go between the products.
-    template <int PARTS> DEVICE void copy_share(char *lds, int pass, int part) {
-        int thread = thread_index();
-        UNROLLED for (int load = part; load < reader::LOADS; load += PARTS) {
-            int place = reader::IS_REGULAR ? own_offset + offset(reader::free_of(0, load), reader::k_of(0, load))
-                                           : offset(reader::free_of(thread, load), reader::k_of(thread, load));
-            bool is_wanted = pass < from.quick_passes & from.wants(load);
-            copy_async<WIDTH * sizeof(element)>(lds_address(lds) + place, from.address(load, 0), is_wanted);
-        }
-        if (part == PARTS - 1) from.advance();
-    }
-
-    // Copies a pass that is not quick, at any alignment and edge. There is no asynchronous copy of two bytes.
-    DEVICE void copy_elements(element *lds, const tensile_args &args, const tile &at, int pass) const {
-        if (pass < from.quick_passes) return;
-        int inside = Operand::inside(at), depth = pass < at.whole_passes ? DEPTH : at.rest;
-        constexpr int GROUP = sizeof(element) == 2 ? 8 : 2;
-        ROLLED for (unsigned start = fresh_thread_index(); start < LINES * LENGTH; start += GROUP * THREADS) {
-            element held[GROUP] = {};
-            UNROLLED for (int index = 0; index < GROUP; index++) {
-                int line = (start + index * THREADS) / LENGTH, along = (start + index * THREADS) % LENGTH;
-                bool is_inside = line < (K_FASTEST ? inside : depth) && along < (K_FASTEST ? depth : inside);
-                const element *source = from.corner_in(args, pass) + (line * Operand::leading(args) + along);
-                if (is_inside && sizeof(element) == 2) held[index] = *source;
-                if (sizeof(element) == 2 || line >= LINES) continue;
-                copy_async<sizeof(element)>(lds_address(lds + line * STRIDE + along), source, is_inside);
-                if (!is_inside) lds[line * STRIDE + along] = element{};
-            }
-            UNROLLED for (unsigned place = start, index = 0; index < GROUP; index++, place += THREADS)
-                if (sizeof(element) == 2 && place < LINES * LENGTH) lds[place / LENGTH * STRIDE + place % LENGTH] = held[index];
-        }
-    }
-};
-
-typedef async_panel<operand_a, LOAD_A, STRIDE_A> panel_a;
-typedef async_panel<operand_b, LOAD_B, STRIDE_B> panel_b;
-constexpr int STAGE_BYTES = panel_a::BYTES + panel_b::BYTES;
-static_assert(STAGES * STAGE_BYTES <= LDS_BYTES, "LDS holds the stages");
 
 #if TYPE_A == HALF || TYPE_A == BFLOAT16
 #if TYPE_A == HALF
@@ -147,12 +83,16 @@ struct fragments {
 };
 #endif
 
-struct warp_sums {
+struct own_sums {
     // Four lanes' pairs of two-byte results would fill only half a sector, so there lanes trade pairs for runs of four.
     static constexpr int RUN = sizeof(element_d) == 2 && BLOCKS_M % 2 == 0 ? 4 : 2, PER_COLUMN = 2 * BLOCKS_M / RUN;
     static constexpr int RUNS = 2 * PER_COLUMN * BLOCKS_N, SLICES = LOCAL_SPLIT;
     running_sum at[BLOCKS_N][BLOCKS_M][4];
     unsigned thread;
+
+    DEVICE explicit own_sums(unsigned thread) : at(), thread(thread) {}
+    DEVICE int offset_in_a() const { return panel_a::offset(first_row(), 0) + fragments::offset_in_a(thread % 32); }
+    DEVICE int offset_in_b() const { return panel_b::offset(first_column(), 0) + fragments::offset_in_b(thread % 32); }
 
     DEVICE void add(const fragments &of) {
         UNROLLED for (int j = 0; j < BLOCKS_N; j++)
@@ -174,7 +114,9 @@ struct warp_sums {
     }
 
     // Of two blocks, an even lane ends up with four rows of the first, and its neighbour with four of the second.
-    DEVICE void trade_pairs() {
+    DEVICE void finish() {
+        thread = fresh_thread_index();
+        if (RUN == 2) return;
         UNROLLED for (int j = 0; j < BLOCKS_N; j++)
             UNROLLED for (int i = 0; i + 1 < BLOCKS_M; i += 2)
                 UNROLLED for (int index = 0; index < 4; index++) {
@@ -185,58 +127,3 @@ struct warp_sums {
                 }
     }
 };
-
-DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
-    DECLARE_LDS(lds);
-    panel_a a(args, at);
-    panel_b b(args, at);
-    warp_sums sums = {{}, (unsigned)thread_index()};
-    int lane = thread_index() % 32, first_k = sums.slice() * STEPS * STEP_K, passes = at.passes();
-    const char *own_a = lds + kept(panel_a::offset(sums.first_row(), first_k) + fragments::offset_in_a(lane));
-    const char *own_b = lds + kept(panel_a::BYTES + panel_b::offset(sums.first_column(), first_k) + fragments::offset_in_b(lane));
-    // The copies of a pass are spread over the steps that come before the barrier.
-    constexpr int PARTS = STEPS > 1 ? STEPS - 1 : 1;
-    int quick_passes = least(a.from.quick_passes, b.from.quick_passes);
-    auto copy_unless_quick = [&](int pass, int stage) {
-        if (__builtin_expect(pass < quick_passes || pass >= passes, 1)) return;
-        a.copy_elements((element_a *)(lds + stage), args, at, pass);
-        b.copy_elements((element_b *)(lds + stage + panel_a::BYTES), args, at, pass);
-    };
-    auto start_copy = [&](int pass, int stage, int part) {
-        a.copy_share<PARTS>(lds + stage, pass, part);
-        b.copy_share<PARTS>(lds + stage + panel_a::BYTES, pass, part);
-        if (part == PARTS - 1) asm volatile("cp.async.commit_group;" ::: "memory");
-    };
-    auto await_pass = [] {
-        asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
-        barrier();
-    };
-
-    ROLLED for (int pass = 0; pass < STAGES - 1; pass++) {
-        copy_unless_quick(pass, pass * STAGE_BYTES);
-        UNROLLED for (int part = 0; part < PARTS; part++) start_copy(pass, pass * STAGE_BYTES, part);
-    }
-    await_pass();
-    fragments held[2];
-    held[0].read(own_a, own_b);
-    int stage = 0, free_stage = (STAGES - 1) * STAGE_BYTES;
-    // The barrier comes before a pass's last step, whose products hide the first reads of the next pass.
-    ROLLED for (int pass = 0; pass < passes; pass++) {
-        copy_unless_quick(pass + STAGES - 1, free_stage);
-        UNROLLED for (int step = 0; step < STEPS; step++) {
-            if (step < PARTS) start_copy(pass + STAGES - 1, free_stage, step);
-            if (step == STEPS - 1) {
-                await_pass();
-                free_stage = stage;
-                stage = stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES;
-            }
-            int k = (step + 1) % STEPS * STEP_K;
-            held[(step + 1) % 2].read(own_a + stage + panel_a::offset(0, k), own_b + stage + panel_b::offset(0, k));
-            sums.add(held[step % 2]);
-        }
-        if (STEPS % 2) held[0] = held[1];
-    }
-    sums.thread = fresh_thread_index();
-    if (warp_sums::RUN == 4) sums.trade_pairs();
-    store_tile(args, at, sums, lds);
-}

@@ -1,6 +1,5 @@
 // The Simt family: slabs of A and B go through LDS, and each thread keeps THREAD_M by THREAD_N sums in registers.
 
-constexpr int GROUP_M = TILE_M / THREAD_M, GROUP_N = TILE_N / THREAD_N;
 // A step takes one cell along K. Each of the LOCAL_SPLIT slices of the work-group does its own steps of a pass.
 constexpr int STEPS = DEPTH / PACK / LOCAL_SPLIT;
 
@@ -49,82 +48,21 @@ constexpr int START_OF_B = (panel_a::CELLS + ALIGNED_CELLS - 1) / ALIGNED_CELLS 
 constexpr int BUFFER_CELLS = START_OF_B + (panel_b::CELLS + ALIGNED_CELLS - 1) / ALIGNED_CELLS * ALIGNED_CELLS;
 static_assert(LDS_BUFFERS * BUFFER_CELLS * sizeof(cell) <= LDS_BYTES, "LDS holds the buffers");
 
-// A thread's first row and column. Its vectors are a whole work-group apart, so a wave reads LDS without gaps.
-struct position {
-    int row, column, slice;
-
-    DEVICE explicit position(unsigned thread) {
-        slice = LOCAL_SPLIT == 1 ? 0 : thread / (GROUP_M * GROUP_N);
-        unsigned place = thread - slice * (GROUP_M * GROUP_N), m = place % GROUP_M, n = place / GROUP_M;
-        if (GROUP_M % 8 == 0 && GROUP_N % 4 == 0) {
-            // 32 lanes make a block of 8 by 4, which reads the fewest cells. NVIDIA's LDS serves two neighbouring
-            // lanes at the cost of one if they read the same vector, so there they alternate between columns.
-            unsigned block = place / 32, lane = place % 32;
-            m = block % (GROUP_M / 8 + (GROUP_M < 8)) * 8 + (PAIRED_LANES ? lane / 2 % 8 : lane % 8);
-            n = block / (GROUP_M / 8 + (GROUP_M < 8)) * 4 + (PAIRED_LANES ? lane / 16 * 2 + lane % 2 : lane / 8);
-        }
-        row = m * VECTOR_M;
-        column = n * VECTOR_N;
-    }
-};
-
-// What a thread multiplies in one step.
-struct fragments {
-    vector<cell, VECTOR_M> a[THREAD_M / VECTOR_M];
-    vector<cell, VECTOR_N> b[THREAD_N / VECTOR_N];
-
-    DEVICE void read(const cell *row_of_a, const cell *row_of_b) {
-        UNROLLED for (int index = 0; index < THREAD_M / VECTOR_M; index++)
-            a[index] = ((const vector<cell, VECTOR_M> *)row_of_a)[index * GROUP_M];
-        UNROLLED for (int index = 0; index < THREAD_N / VECTOR_N; index++)
-            b[index] = ((const vector<cell, VECTOR_N> *)row_of_b)[index * GROUP_N];
-    }
-};
-
-struct thread_sums {
-    static constexpr int RUN = VECTOR_M, PER_COLUMN = THREAD_M / RUN, RUNS = PER_COLUMN * THREAD_N, SLICES = LOCAL_SPLIT;
-    running_sum at[THREAD_N][THREAD_M];
-    position own;
-
-    // NVIDIA's compiler does best on a tall tile if its rows are walked back and forth, and on others if they are not.
-    DEVICE void add(const fragments &of) {
-        UNROLLED for (int j = 0; j < THREAD_N; j++)
-            UNROLLED for (int walked = 0; walked < THREAD_M; walked++) {
-                int i = j % 2 && PAIRED_LANES && THREAD_M > 8 ? THREAD_M - 1 - walked : walked;
-                at[j][i] = add_product(of.a[i / VECTOR_M].at[i % VECTOR_M], of.b[j / VECTOR_N].at[j % VECTOR_N], at[j][i]);
-            }
-    }
-
-    // AMD's compiler would otherwise sink the products past a branch, away from their reads, and spill.
-    DEVICE void settle() {
-        UNROLLED for (int j = 0; j < THREAD_N; j++)
-            UNROLLED for (int i = 0; i < THREAD_M; i++) pin(at[j][i]);
-    }
-
-    DEVICE int row(int run) const { return own.row + run % PER_COLUMN * GROUP_M * RUN; }
-    DEVICE int column(int run) const {
-        return own.column + run / PER_COLUMN / VECTOR_N * GROUP_N * VECTOR_N + run / PER_COLUMN % VECTOR_N;
-    }
-    DEVICE int slice() const { return own.slice; }
-    DEVICE accumulator value(int run, int index) const { return total_of(at[run / PER_COLUMN][run % PER_COLUMN * RUN + index]); }
-};
-
 DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
     DECLARE_LDS(lds);
     panel_a::reader a(args, at);
     panel_b::reader b(args, at);
     thread_sums sums = {{}, position(thread_index())};
-    auto own_cell = [&](int number) { return lds + kept(number * (int)sizeof(cell)); };
+    auto own_cell = [&](int number) { return kept_in_lds(lds + number * (int)sizeof(cell)); };
     const char *read_a = own_cell(panel_a::row_start(sums.own.slice * STEPS) + sums.own.row);
     const char *read_b = own_cell(START_OF_B + panel_b::row_start(sums.own.slice * STEPS) + sums.own.column);
     char *write_a = own_cell(panel_a::place_of(thread_index(), 0));
     char *write_b = own_cell(START_OF_B + panel_b::place_of(thread_index(), 0));
-    fragments now, next;
+    factors now = {}, next;
     int buffer = 0, passes = at.passes();
 
     // Each turn multiplies the pass before `pass`, and puts `pass` in LDS just before the last step of that.
-    ROLLED for (int pass = 0; pass <= passes; pass++) {
-        if (PREFETCH_GLOBAL) a.fetch(args, at, pass), b.fetch(args, at, pass);
+    auto take_turn = [&](int pass) {
         if (pass > 0) {
             ROLLED for (int first = 0; first < STEPS; first += UNROLL) {
                 const cell *from_a = (const cell *)(read_a + buffer) + panel_a::row_start(first);
@@ -139,9 +77,10 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
                     keep_order();
                 }
             }
-        } else {
-            now = {};
         }
+#ifdef AMD
+        if (pass == 0) now = {};
+#endif
         if (!PREFETCH_LOCAL) sums.add(now);
         if (!PREFETCH_GLOBAL) a.fetch(args, at, pass), b.fetch(args, at, pass);
         a.finish(args, at, pass), b.finish(args, at, pass);
@@ -153,7 +92,20 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
         next.read((const cell *)(read_a + buffer), (const cell *)(read_b + buffer));
         if (PREFETCH_LOCAL) sums.add(now);
         now = next;
+    };
+    ROLLED for (int pass = 0; pass <= passes; pass++) {
+        if (PREFETCH_GLOBAL) a.fetch(args, at, pass), b.fetch(args, at, pass);
+#ifdef AMD
+        take_turn(pass);
+#else
+        // An inner loop for the quick passes has no code for the others.
+        ROLLED for (int quick = PREFETCH_GLOBAL ? least(a.quick_passes, b.quick_passes) : 0;; pass++) {
+            take_turn(pass);
+            if (pass + 1 >= quick) break;
+            a.fetch_quickly(), b.fetch_quickly();
+        }
+#endif
     }
-    sums.own = position(fresh_thread_index());
+    sums.finish();
     store_tile(args, at, sums, lds);
 }

@@ -152,15 +152,17 @@ template <class Operand, int WIDTH, int STACK = 1, int TURNS = 1> struct slab_re
     DEVICE void finish(const tensile_args &, const tile &, int) {}
 
     DEVICE void fetch(const tensile_args &args, const tile &at, int pass) {
-        if (__builtin_expect(pass < quick_passes, !GATHER)) {
-            // Rows beyond the edge of a line were moved inside it, so those need no test.
-            UNROLLED for (int load = 0; load < LOADS; load++)
-                UNROLLED for (int level = 0; level < STACK; level++)
-                    if ((IS_REGULAR && !K_FASTEST && (load + 1) * THREADS <= PIECES) || wants(load))
-                        held[load][level] = read_global(address(load, level));
-        } else if (pass < at.passes()) {
-            fetch_elements(args, at, pass);
-        }
+        if (__builtin_expect(pass < quick_passes, !GATHER)) return fetch_quickly();
+        if (pass < at.passes()) fetch_elements(args, at, pass);
+        advance();
+    }
+
+    // Rows beyond the edge of a line were moved inside it, so those need no test.
+    DEVICE void fetch_quickly() {
+        UNROLLED for (int load = 0; load < LOADS; load++)
+            UNROLLED for (int level = 0; level < STACK; level++)
+                if ((IS_REGULAR && !K_FASTEST && (load + 1) * THREADS <= PIECES) || wants(load))
+                    held[load][level] = read_global(address(load, level));
         advance();
     }
 

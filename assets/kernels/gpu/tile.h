@@ -7,26 +7,31 @@ struct tile {
     // How much of the block lies inside D, and how much of K there is: whole passes of DEPTH, and the rest.
     int rows, columns;
     int whole_passes, rest;
+    // With stream K, which block of the workspace takes the sums, counted from 1.
+    unsigned slot;
 
     DEVICE int passes() const { return whole_passes + (rest > 0); }
 };
 
+DEVICE unsigned passes_in_k(const tensile_args &args) { return (unsigned)((unsigned long long)(args.k + DEPTH - 1) / DEPTH); }
+
+// Gives a tile `count` passes from `first` on, as far as K goes.
+DEVICE void assign_passes(tile &at, const tensile_args &args, unsigned first, unsigned count) {
+    at.k_begin = (tensile_index)first * DEPTH;
+    // As in BLAS, A and B are not read when alpha is zero.
+    bool is_empty = at.k_begin >= args.k || is_zero(scalar_value(args.alpha));
+    unsigned long long length = is_empty ? 0 : least(args.k - at.k_begin, (tensile_index)count * DEPTH);
+    at.whole_passes = (int)(length / DEPTH);
+    at.rest = (int)(length % DEPTH);
+}
+
 DEVICE tile tile_at(const tensile_args &args, unsigned index_m, unsigned index_n, unsigned batch, unsigned part) {
-    tile made;
-    made.row = (tensile_index)index_m * TILE_M;
-    made.column = (tensile_index)index_n * TILE_N;
-    made.batch = batch;
-    made.part = part;
+    tile made = {(tensile_index)index_m * TILE_M, (tensile_index)index_n * TILE_N, 0, batch, part};
     made.rows = (int)least<tensile_index>(args.m - made.row, TILE_M);
     made.columns = (int)least<tensile_index>(args.n - made.column, TILE_N);
-    unsigned passes = (unsigned)((unsigned long long)(args.k + DEPTH - 1) / DEPTH);
+    unsigned passes = passes_in_k(args);
     if (args.split > 1) passes = (passes + args.split - 1) / args.split;
-    made.k_begin = (tensile_index)(part * passes) * DEPTH;
-    // As in BLAS, A and B are not read when alpha is zero.
-    bool is_empty = made.k_begin >= args.k || is_zero(scalar_value(args.alpha));
-    unsigned long long length = is_empty ? 0 : least(args.k - made.k_begin, (tensile_index)passes * DEPTH);
-    made.whole_passes = (int)(length / DEPTH);
-    made.rest = (int)(length % DEPTH);
+    assign_passes(made, args, part * passes, passes);
     return made;
 }
 

@@ -16,6 +16,11 @@ template <class Operand, int SHARERS> struct tensor_panel {
             load_box<(SHARERS > 1)>(to + (box * LINES + line) * 128, map, K_FASTEST ? k : free + 64 * box,
                                     (K_FASTEST ? free : k) + line, batch, barrier, ranks);
     }
+
+    static DEVICE void prefetch(const tensile_tensor_map &map, int free, int k, int batch, int share) {
+        UNROLLED for (int box = 0; box < BOXES; box++)
+            prefetch_box(map, K_FASTEST ? k : free + 64 * box, (K_FASTEST ? free : k) + share * (LINES / SHARERS), batch);
+    }
 };
 
 typedef tensor_panel<operand_a, CLUSTER_N> panel_a;
@@ -51,6 +56,16 @@ DEVICE void produce(const tensile_args &args, const tensile_maps &maps, ring pla
     ROLLED for (unsigned number = group_index() / CLUSTER; number < tile_count(args); number += group_count() / CLUSTER) {
         tile at = tile_in_cluster(args, number);
         int batch_a = args.stride_a ? at.batch : 0, batch_b = args.stride_b ? at.batch : 0;
+        if (number == group_index() / CLUSTER) {
+            // L2 is coherent, so it may fetch while the kernel before this one still runs. Tiles that have a slab in
+            // common take turns at asking for it.
+            int passes = least(at.passes(), args.early_passes);
+            int next_a = at.column / (TILE_N * CLUSTER_N), next_b = at.row / (TILE_M * CLUSTER_M);
+            ROLLED for (; least(next_a, next_b) < passes; next_a += args.tiles_n, next_b += args.tiles_m) {
+                if (next_a < passes) panel_a::prefetch(maps.a, (int)at.row, (int)at.k_begin + next_a * DEPTH, batch_a, rank_n);
+                if (next_b < passes) panel_b::prefetch(maps.b, (int)at.column, (int)at.k_begin + next_b * DEPTH, batch_b, rank_m);
+            }
+        }
         await_earlier_kernels();
         ROLLED for (int left = at.passes(), k = (int)at.k_begin; left > 0; left--, k += DEPTH) {
             await_barrier(place.free(), place.parity ^ 1);
@@ -72,9 +87,9 @@ DEVICE void consume(const tensile_args &args, const tensile_maps &maps, ring pla
     consumer own = {{}, warpgroup, lds + START_OF_STAGING + warpgroup * STAGING_BYTES,
                     place.start + START_OF_BARRIERS + 16 * (STAGES + warpgroup)};
     unsigned lane = thread_index() % 32;
-    await_earlier_kernels();
     ROLLED for (unsigned number = group_index() / CLUSTER; number < tile_count(args); number += group_count() / CLUSTER) {
         tile at = tile_in_cluster(args, number);
+        await_earlier_kernels();
         own.prepare(args, maps, at);
         __syncwarp();
         UNROLLED for (int block = 0; block < BLOCKS; block++)

@@ -1,22 +1,48 @@
 // The Wgmma family's functions that launch.c starts.
 
-// Copies eight elements to an aligned place. Away from the ends of a line they come from two aligned vectors.
-DEVICE void realign_vector(const tensile_copy &copy, unsigned index) {
-    unsigned per_line = (copy.length + 7) / 8, line = index / per_line, start = (index - line * per_line) * 8;
-    unsigned matrix = line / copy.lines;
-    const unsigned short *from = (const unsigned short *)copy.from + matrix * copy.stride + (line - matrix * copy.lines) * copy.leading + start;
-    vector<unsigned, 4> made = {};
-    if (start >= 8 && start + 16 <= copy.length) {
+// Eight elements of an aligned copy. Away from the ends of a matrix they come from two aligned vectors.
+struct realigned_vector {
+    const unsigned short *from;
+    // How many of them are left of their line.
+    int count;
+    bool is_inner;
+    vector<unsigned, 8> both;
+
+    DEVICE void read(const tensile_copy &copy, unsigned index) {
+        unsigned per_line = (unsigned)copy.new_leading / 8, line = index / per_line, start = (index - line * per_line) * 8;
+        unsigned matrix = line / copy.lines;
+        tensile_index place = (line - matrix * copy.lines) * copy.leading + start;
+        from = (const unsigned short *)copy.from + matrix * copy.stride + place;
+        count = index < copy.vectors ? (int)copy.length - (int)start : 0;
+        is_inner = place >= 8 && place + 16 <= (copy.lines - 1) * copy.leading + copy.length;
+        both = {};
+        if (is_inner && count > 0) both = *(const vector<unsigned, 8> *)((unsigned long long)from / 16 * 16);
+    }
+
+    DEVICE vector<unsigned, 4> elements() {
+        vector<unsigned, 4> made = {};
         unsigned skipped = (unsigned long long)from % 16;
-        auto both = *(const vector<unsigned, 8> *)((const char *)from - skipped);
         UNROLLED for (int word = 0; word < 6; word++) both.at[word] = skipped & 8 ? both.at[word + 2] : both.at[word];
         UNROLLED for (int word = 0; word < 5; word++) both.at[word] = skipped & 4 ? both.at[word + 1] : both.at[word];
-        UNROLLED for (int word = 0; word < 4; word++) made.at[word] = __funnelshift_r(both.at[word], both.at[word + 1], skipped * 8);
-    } else {
+        UNROLLED for (int word = 0; word < 4; word++) {
+            unsigned kept_bits = count > 2 * word + 1 ? ~0u : count > 2 * word ? 0xffff : 0;
+            made.at[word] = __funnelshift_r(both.at[word], both.at[word + 1], skipped * 8) & kept_bits;
+        }
+        if (is_inner) return made;
         UNROLLED for (int place = 0; place < 8; place++)
-            if (start + place < copy.length) made.at[place / 2] |= (unsigned)from[place] << place % 2 * 16;
+            if (place < count) made.at[place / 2] |= (unsigned)from[place] << place % 2 * 16;
+        return made;
     }
-    *(vector<unsigned, 4> *)((unsigned short *)copy.to + line * copy.new_leading + start) = made;
+};
+
+// A thread starts all its reads before it uses any.
+DEVICE void realign(const tensile_copy &copy, unsigned group) {
+    constexpr int COUNT = TENSILE_GROUP_VECTORS / TENSILE_REDUCE_THREADS;
+    unsigned first = group * TENSILE_GROUP_VECTORS + thread_index();
+    realigned_vector vectors[COUNT];
+    UNROLLED for (int turn = 0; turn < COUNT; turn++) vectors[turn].read(copy, first + turn * TENSILE_REDUCE_THREADS);
+    UNROLLED for (unsigned turn = 0, index = first; turn < COUNT; turn++, index += TENSILE_REDUCE_THREADS)
+        if (index < copy.vectors) ((vector<unsigned, 4> *)copy.to)[index] = vectors[turn].elements();
 }
 
 #if CLUSTER_M * CLUSTER_N > 1
@@ -32,11 +58,11 @@ KERNEL(THREADS, MIN_GROUPS) IN_CLUSTERS tensile_main(const tensile_args args, co
 // Before the product this makes aligned copies of A and B, and after it, with no copies asked for, it adds up the parts.
 KERNEL(TENSILE_REDUCE_THREADS, 1) tensile_reduce(const tensile_args args, const tensile_copies copies) {
     await_earlier_kernels();
-    unsigned index = group_index() * TENSILE_REDUCE_THREADS + thread_index();
+    unsigned groups_of_a = (copies.of[0].vectors + TENSILE_GROUP_VECTORS - 1) / TENSILE_GROUP_VECTORS;
     if (copies.of[0].vectors + copies.of[1].vectors == 0)
-        reduce_element(args, index);
-    else if (index < copies.of[0].vectors)
-        realign_vector(copies.of[0], index);
-    else if (index - copies.of[0].vectors < copies.of[1].vectors)
-        realign_vector(copies.of[1], index - copies.of[0].vectors);
+        reduce_split(args, group_index() * TENSILE_REDUCE_THREADS + thread_index());
+    else if (group_index() < groups_of_a)
+        realign(copies.of[0], group_index());
+    else
+        realign(copies.of[1], group_index() - groups_of_a);
 }

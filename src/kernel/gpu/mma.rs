@@ -1,5 +1,6 @@
 //! The family for NVIDIA's `mma.sync`: half and bfloat16 from sm_80, and double where the chip has it at full rate.
 
+use super::pipeline::{Panel, Pipeline};
 use super::shape::{self, LDS, Layout, REGISTERS, Shape, round_up};
 use super::{template, tiles, with_loads_and_launches};
 use crate::kernel::{Derived, Family};
@@ -9,7 +10,7 @@ use crate::target::{Platform, Target};
 
 pub static MMA: Family = Family {
     name: "Mma",
-    template: template!["slab.h", "mma.h", "schedule.h", "entry.h"],
+    template: template!["slab.h", "async_panel.h", "mma.h", "pipeline.h", "schedule.h", "entry.h"],
     reads: &[
         ("WorkGroup", "threads along M and N, of which a warp takes 4 by 8, and slices of them that share K"),
         ("ThreadTile", "sums that one thread keeps along M and N"),
@@ -70,7 +71,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     let warps = warps(&shape, sum_registers)?;
     let threads = 32 * warps[0] * warps[1] * local_split;
     let depth = shape.depth(problem, solution, step_k * local_split);
-    let [a, b] = [0, 1].map(|operand| Panel::new(problem, solution, operand, tile[operand], depth));
+    let panels = [0, 1].map(|operand| panel(problem, solution, operand, tile[operand], depth));
 
     let [warp_m, warp_n] = [tile[0] / warps[0], tile[1] / warps[1]];
     let fragments = (warp_m + warp_n) * step_k * if bytes == 2 { 2 } else { 8 } / 128;
@@ -78,53 +79,20 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     let groups_in_registers = 65536 / (round_up(threads, 128) * round_up(registers, 8).max(64));
     REGISTERS.require(registers <= 256 && groups_in_registers > 0)?;
 
-    let (available, stage) = (i64::from(gpu.lds_bytes), a.bytes + b.bytes);
-    let stages = match solution.int("LdsStages") {
-        ..=0 => (available / groups_in_registers.min(2) / stage).clamp(3, 4),
-        asked => asked.clamp(2, 16),
-    };
-    let stages = stages.min(available / stage);
-    let [epilogue_least, epilogue] = shape::epilogue_lds_bytes(problem, tile, local_split);
-    LDS.require(stages >= 2 && epilogue_least <= available)?;
-    let lds_bytes = (stages * stage).max(epilogue);
-    let constants = vec![
-        ("TILE_M", tile[0]),
-        ("TILE_N", tile[1]),
-        ("DEPTH", depth),
-        ("THREADS", threads),
-        ("WARPS_M", warps[0]),
-        ("WARPS_N", warps[1]),
-        ("LOCAL_SPLIT", local_split),
-        ("STEP_K", step_k),
-        ("LOAD_A", a.width),
-        ("LOAD_B", b.width),
-        ("STRIDE_A", a.stride),
-        ("STRIDE_B", b.stride),
-        ("STAGES", stages),
-        ("LDS_BYTES", lds_bytes),
-        ("MIN_GROUPS", (65536 / (round_up(threads, 128) * (registers + 24))).clamp(1, available / lds_bytes)),
-    ];
-    let launch = super::for_chip(shape::launch(problem, tile, depth, threads), solution, gpu, lds_bytes);
-    Ok(Derived { constants, launch })
+    let share_of_lds = i64::from(gpu.lds_bytes) / groups_in_registers.min(2);
+    let usual_stages = (share_of_lds / Pipeline::stage_bytes(problem, &panels)).clamp(3, 4);
+    let groups = 65536 / (round_up(threads, 128) * (registers + 24));
+    let pipeline = Pipeline { shape, threads, depth, step_k, panels, groups, usual_stages };
+    pipeline.derive(problem, solution, gpu, &[("WARPS_M", warps[0]), ("WARPS_N", warps[1])])
 }
 
-/// How one operand lies in LDS; see `async_panel` in mma.h.
-struct Panel {
-    width: i64,
-    stride: i64,
-    bytes: i64,
-}
-
-impl Panel {
-    fn new(problem: &ProblemType, solution: &Solution, operand: usize, extent: i64, depth: i64) -> Self {
-        let (bytes, k_fastest) = (problem.input.bytes() as i64, shape::k_fastest(problem)[operand]);
-        let (length, lines) = if k_fastest { (depth, extent) } else { (extent, depth) };
-        // The lines that one read touches fall in different banks if they are an odd number of these apart.
-        let unit = if bytes == 2 || bytes == 4 && !k_fastest { 8 } else { 4 };
-        let stride = ((length / unit) | 1) * unit;
-        let width = shape::load_width(problem, solution, operand, length).max(4 / bytes);
-        Self { width, stride, bytes: lines * stride * bytes }
-    }
+fn panel(problem: &ProblemType, solution: &Solution, operand: usize, extent: i64, depth: i64) -> Panel {
+    let (bytes, k_fastest) = (problem.input.bytes() as i64, shape::k_fastest(problem)[operand]);
+    let (length, lines) = if k_fastest { (depth, extent) } else { (extent, depth) };
+    // The lines that one read touches fall in different banks if they are an odd number of these apart.
+    let unit = if bytes == 2 || bytes == 4 && !k_fastest { 8 } else { 4 };
+    let width = shape::load_width(problem, solution, operand, length).max(4 / bytes);
+    Panel { width, stride: ((length / unit) | 1) * unit, lines, is_turned: false }
 }
 
 /// Warps along M and N. A MatrixInstruction's waves are halved until a thread's sums fit its registers.
@@ -187,7 +155,9 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
         _ if (super::wgmma::WGMMA.serves)(problem, target) => &HALF[..1],
         _ => &HALF,
     };
-    vec![with_loads_and_launches(tiles(shapes.iter().map(solution)), problem, target)]
+    // The general kernel has three stages, so a short K has more work-groups at once to hide its stores.
+    let solutions = shapes.iter().map(solution).chain([general(problem)]);
+    vec![with_loads_and_launches(tiles(solutions), problem, target)]
 }
 
 pub fn general(problem: &ProblemType) -> Solution {

@@ -1,7 +1,9 @@
 //! The GPU kernel families.
 
 mod amd;
+mod fma;
 mod mma;
+mod pipeline;
 mod shape;
 mod simt;
 mod wgmma;
@@ -11,7 +13,7 @@ use crate::problem::ProblemType;
 use crate::solution::{Factor, Launch, Solution, Space};
 use crate::target::{Gpu, Platform, Target};
 
-pub static FAMILIES: &[&Family] = &[&wgmma::WGMMA, &mma::MMA, &amd::WMMA, &amd::MFMA, &simt::SIMT];
+pub static FAMILIES: &[&Family] = &[&wgmma::WGMMA, &mma::MMA, &amd::WMMA, &amd::MFMA, &fma::FMA, &simt::SIMT];
 
 pub fn general(problem: &ProblemType, target: &Target) -> Solution {
     if mma::is_preferred(problem, target) { mma::general(problem) } else { simt::general(problem, target) }
@@ -37,17 +39,20 @@ fn with_loads_and_launches(mut space: Space, problem: &ProblemType, target: &Tar
         space = space.with("GlobalLoadVectorWidthA", widths).with("GlobalLoadVectorWidthB", widths);
     }
     if target.gpu().is_some_and(can_start_early) {
-        space = space.with("EarlyStart", [false, true]);
+        space = space.with("EarlyStart", [true]);
     }
-    space.with("SplitToFill", [2, 0, 1, 3, 4, 8])
+    space.with("SplitToFill", [1, 2, 0, 3, 4, 8]).with("StreamK", [0, 1])
 }
 
 /// Completes a launch with what only NVIDIA's chips have. CUDA allows 48 KiB of static shared memory, and more is
 /// asked for at launch; see `DECLARE_LDS` in platform.h.
-fn for_chip(launch: Launch, solution: &Solution, gpu: &Gpu, lds_bytes: i64) -> Launch {
-    let is_dynamic = gpu.platform == Platform::Cuda && lds_bytes > 48 * 1024;
+fn for_chip(launch: Launch, solution: &Solution, gpu: &Gpu, lds_bytes: i64, load_bytes: [i64; 2]) -> Launch {
+    let is_nvidia = gpu.platform == Platform::Cuda;
+    let [load_bytes_a, load_bytes_b] = load_bytes.map(|bytes| if is_nvidia { bytes as i32 } else { 0 });
     Launch {
-        dynamic_lds_bytes: if is_dynamic { lds_bytes as i32 } else { 0 },
+        dynamic_lds_bytes: if is_nvidia && lds_bytes > 48 * 1024 { lds_bytes as i32 } else { 0 },
+        load_bytes_a,
+        load_bytes_b,
         early_start: (can_start_early(gpu) && solution.flag("EarlyStart")).into(),
         ..launch
     }

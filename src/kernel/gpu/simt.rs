@@ -9,7 +9,7 @@ use crate::target::{Gpu, Platform, Target};
 
 pub static SIMT: Family = Family {
     name: "Simt",
-    template: template!["slab.h", "product.h", "simt.h", "schedule.h", "entry.h"],
+    template: template!["slab.h", "product.h", "thread_tile.h", "simt.h", "schedule.h", "entry.h"],
     reads: &[
         ("WorkGroup", "threads along M and N, and slices of them that share K"),
         ("ThreadTile", "sums that one thread keeps along M and N"),
@@ -129,7 +129,8 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
         ("WAVE_SIZE", wave),
         ("CU_MODE", cu_mode.into()),
     ];
-    let launch = super::for_chip(shape::launch(problem, tile, depth, threads), solution, gpu, lds_bytes);
+    let load_bytes = [a, b].map(|panel| panel.load_width * problem.input.bytes() as i64);
+    let launch = super::for_chip(shape::launch(problem, tile, depth, threads), solution, gpu, lds_bytes, load_bytes);
     Ok(Derived { constants, launch })
 }
 
@@ -263,6 +264,21 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
         [16, 1, 16, 4, 1, 64],
         [16, 1, 16, 4, 1, 128],
     ];
+    // Where the Fma family has the largest tiles and the streaming ones.
+    const BESIDE_FMA: [[i64; 6]; 12] = [
+        [16, 16, 1, 8, 16, 8],
+        [16, 8, 1, 8, 16, 8],
+        [16, 16, 1, 8, 8, 16],
+        [16, 8, 1, 8, 12, 16],
+        [16, 8, 2, 8, 10, 16],
+        [16, 8, 1, 8, 8, 16],
+        [16, 8, 2, 8, 8, 32],
+        [8, 8, 4, 8, 12, 32],
+        [8, 8, 1, 8, 8, 16],
+        [16, 4, 2, 8, 8, 16],
+        [4, 16, 2, 10, 8, 16],
+        [8, 8, 4, 4, 4, 32],
+    ];
     const DOUBLE_WORDS: [[i64; 6]; 7] = [
         [16, 16, 1, 4, 4, 8],
         [16, 16, 1, 8, 4, 8],
@@ -277,6 +293,7 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     let Some(gpu) = target.gpu().filter(|_| !super::mma::is_preferred(problem, target)) else { return Vec::new() };
     let cell = Cell::of(problem, gpu);
     let shapes: &[_] = match cell.bytes {
+        _ if (super::fma::FMA.serves)(problem, target) => &BESIDE_FMA,
         4 => &WORDS,
         8 => &DOUBLE_WORDS,
         _ => &QUAD_WORDS,

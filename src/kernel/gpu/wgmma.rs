@@ -16,6 +16,7 @@ pub static WGMMA: Family = Family {
         ("LdsStages", "passes that shared memory holds at once"),
         ("WorkGroupCluster", "work-groups along M and N that share their loads"),
         super::EARLY_START,
+        ("EarlyPrefetch", "passes of its first tile that a work-group has L2 fetch before its turn comes"),
     ],
     serves: |problem, target| {
         target.gpu().is_some_and(|gpu| gpu.matrix == Some(MatrixUnit::Wgmma))
@@ -63,7 +64,8 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     let shifts_registers = consumers == 2 && registers >= 168;
     let threads = 128 * consumers + if shifts_registers { 128 } else { 32 };
     let limit = if shifts_registers { 232 } else { (512 / (consumers + 1)).min(255) };
-    REGISTERS.require(registers <= limit)?;
+    // What the stores spill costs little.
+    REGISTERS.require(registers <= limit + 8)?;
 
     let k_fastest = shape::k_fastest(problem);
     let stage = 128 * (tile[0] + if k_fastest[1] { tile[1] } else { round_up(tile[1], 64) });
@@ -107,39 +109,47 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
         cluster_n: cluster_n as i32,
         tensor_maps: 1 + 2 * i32::from(k_fastest[0]) + 4 * i32::from(k_fastest[1]),
         store_columns: store_columns as i32,
+        early_passes: solution.int("EarlyPrefetch").clamp(0, 64) as i32,
         ..shape::launch(problem, tile, DEPTH, threads)
     };
-    Ok(Derived { constants, launch: super::for_chip(launch, solution, gpu, lds_bytes) })
+    Ok(Derived { constants, launch: super::for_chip(launch, solution, gpu, lds_bytes, [0; 2]) })
 }
 
 fn explore(_problem: &ProblemType, _target: &Target) -> Vec<Space> {
-    // Each is the tile, the consumers and the stages. With few stages, two work-groups share a multiprocessor and one
-    // multiplies while the other stores.
-    const LARGE: [[i64; 4]; 7] = [
+    // Each is the tile, the consumers and the stages. With few stages, two work-groups share a multiprocessor: one
+    // multiplies while the other stores, or the next kernel's is set up and prefetches while this one runs.
+    const LARGE: [[i64; 4]; 8] = [
         [128, 256, 2, 0],
         [256, 192, 2, 0],
         [256, 160, 2, 0],
+        [192, 192, 3, 0],
         [128, 240, 2, 0],
         [128, 208, 2, 0],
         [128, 176, 2, 0],
         [128, 128, 1, 3],
     ];
-    const SMALL: [[i64; 4]; 17] = [
+    const SMALL: [[i64; 4]; 23] = [
         [128, 128, 2, 0],
         [128, 144, 2, 0],
         [192, 96, 3, 0],
         [128, 96, 2, 0],
         [128, 80, 2, 0],
+        [128, 80, 2, 3],
         [128, 64, 2, 0],
         [128, 64, 2, 4],
-        [128, 64, 1, 0],
         [128, 48, 2, 0],
+        [128, 32, 2, 5],
+        [128, 16, 2, 5],
         [64, 128, 1, 0],
+        [64, 128, 1, 4],
         [64, 96, 1, 0],
-        [64, 80, 1, 0],
+        [64, 96, 1, 5],
+        [64, 80, 1, 5],
         [64, 64, 1, 6],
-        [64, 48, 1, 0],
+        [64, 48, 1, 7],
         [64, 32, 1, 0],
+        [64, 32, 1, 8],
+        [64, 16, 1, 0],
         [64, 16, 1, 10],
         [64, 8, 1, 0],
     ];
@@ -147,7 +157,8 @@ fn explore(_problem: &ProblemType, _target: &Target) -> Vec<Space> {
         let sums = default_solution().with("ThreadTile", vec![m / consumers / 32, n / 4]);
         sums.with("WorkGroup", vec![32 * consumers, 4, 1]).with("LdsStages", stages).with("EarlyStart", true)
     };
-    let large = tiles(LARGE.into_iter().map(solution)).with("WorkGroupCluster", [vec![2, 1], vec![1, 2], vec![1, 1]]);
-    let small = tiles(SMALL.into_iter().map(solution)).with("WorkGroupCluster", [vec![1, 1], vec![1, 2], vec![2, 1]]);
-    vec![large.with("WorkGroupMapping", [8, 16]), small.with("SplitToFill", [1, 0, 2])]
+    let large = tiles(LARGE.into_iter().map(solution)).with("WorkGroupCluster", [vec![2, 1], vec![1, 1]]);
+    let large = large.with("WorkGroupMapping", [8, 16]).with("SplitToFill", [0, 1]).with("EarlyPrefetch", [0, 8]);
+    let small = tiles(SMALL.into_iter().map(solution)).with("SplitToFill", [0, 1, 2]).with("EarlyPrefetch", [0, 32]);
+    vec![large, small]
 }

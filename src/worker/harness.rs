@@ -26,6 +26,10 @@ const KEPT_TRIAL_ELEMENTS: usize = 4 << 20;
 
 /// A launch longer than this is hardly changed by a cold start, and is not repeated in a probe.
 const SHORT_MICROSECONDS: f64 = 3000.0;
+/// On CUDA, a lone launch shorter than this is mostly overhead that a stream of them hides, so a probe replays some
+/// for about `REPLAY_MICROSECONDS`.
+const BRIEF_MICROSECONDS: f64 = 70.0;
+const REPLAY_MICROSECONDS: f64 = 350.0;
 
 pub struct Harness {
     runtime: Box<dyn Runtime>,
@@ -130,7 +134,12 @@ impl Harness {
         let once = Sample { code, warmups: 0, launches: 1, timing: Timing::Plain };
         let wake_up = if self.device.target.platform() == Platform::Cpu { 200.0 } else { 10.0 };
         let is_close = |time: f64| leader_microseconds.is_none_or(|leader| time < 1.5 * leader + wake_up);
+        let can_replay = self.device.target.platform() == Platform::Cuda;
         match self.sample(&once)? {
+            Reply::Microseconds(first) if can_replay && first < BRIEF_MICROSECONDS && (is_cold || is_close(first)) => {
+                let launches = (REPLAY_MICROSECONDS / first).min(32.0) as u32;
+                self.sample(&Sample { launches, timing: Timing::Replayed, ..once })
+            }
             Reply::Microseconds(first) if first < SHORT_MICROSECONDS && (is_cold || is_close(first)) => {
                 match self.sample(&once)? {
                     Reply::Microseconds(second) => Ok(Reply::Microseconds(first.min(second))),

@@ -67,7 +67,7 @@ pub const CONTRACTION: &str = "OperationType: TensorContraction, DataType: h, Hi
      NumIndicesC: 3, IndexAssignmentsA: [0, 3, 1, 4], IndexAssignmentsB: [4, 2, 3], MirrorDimsB: [3]";
 
 /// A compiler that first runs a `sed` script on a kernel's source, and fails if that changes nothing.
-fn editing_compiler(sandbox: &Sandbox, edit: &str) -> std::path::PathBuf {
+pub fn editing_compiler(sandbox: &Sandbox, edit: &str) -> std::path::PathBuf {
     let script = format!(
         "[ \"$1\" = --version ] && exec echo 'clang that edits {}'\n\
          sed -i.old '{edit}' kernel.hip\n\

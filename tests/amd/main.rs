@@ -8,6 +8,7 @@ mod devices;
 mod host_sweep;
 mod machine_code;
 mod standin;
+mod stream_k;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};

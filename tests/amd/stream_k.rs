@@ -7,7 +7,7 @@ use crate::*;
 const NARROW: &str = "KernelFamily: Simt, WorkGroup: [8, 4, 1], ThreadTile: [1, 1], DepthU: 16, StreamK: 1";
 /// A tile whose columns do not divide into runs.
 const ODD: &str = "KernelFamily: Simt, WorkGroup: [5, 6, 2], ThreadTile: [3, 2], DepthU: 8, StreamK: 3, SplitToFill: 2";
-const SIZE: &[&str] = &["[37, 29, 3, 211]"];
+const SIZE: &[&str] = &["[37, 29, 3, 235]"];
 
 #[test]
 #[ignore = "needs clang-19"]

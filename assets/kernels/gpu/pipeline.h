@@ -9,8 +9,8 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
     panel_b b(args, at);
     own_sums sums(thread_index());
     int first_k = sums.slice() * STEPS * STEP_K, passes = at.passes();
-    const char *own_a = kept_in_lds(lds + sums.offset_in_a() + panel_a::offset(0, first_k));
-    const char *own_b = kept_in_lds(lds + panel_a::BYTES + sums.offset_in_b() + panel_b::offset(0, first_k));
+    const char *own_a = kept_in_lds(lds, sums.offset_in_a() + panel_a::offset(0, first_k));
+    const char *own_b = kept_in_lds(lds, panel_a::BYTES + sums.offset_in_b() + panel_b::offset(0, first_k));
     // The copies of a pass are spread over the steps that come before the barrier.
     constexpr int PARTS = STEPS > 1 ? STEPS - 1 : 1;
     int quick_passes = least(a.quick_passes, b.quick_passes);

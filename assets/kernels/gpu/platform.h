@@ -11,7 +11,7 @@
 #define ROLLED
 DEVICE int fresh_thread_index() { return thread_index(); }
 DEVICE int kept(int value) { return value; }
-DEVICE char *kept_in_lds(char *pointer) { return pointer; }
+DEVICE char *kept_in_lds(char *lds, int offset) { return lds + offset; }
 template <class T> DEVICE T read_global(const T *from) { return *from; }
 DEVICE const char *stepped(const char *from, unsigned count, unsigned bytes) { return from + (tensile_index)count * bytes; }
 DEVICE void keep_order() {}
@@ -61,7 +61,7 @@ DEVICE const char *stepped(const char *from, unsigned count, unsigned bytes) {
     return from;
 }
 DEVICE unsigned lds_address(const void *pointer) { return (unsigned)__cvta_generic_to_shared(pointer); }
-DEVICE char *kept_in_lds(char *pointer) { return (char *)__cvta_shared_to_generic((unsigned)kept(lds_address(pointer))); }
+DEVICE char *kept_in_lds(char *lds, int offset) { return (char *)__cvta_shared_to_generic((unsigned)kept(lds_address(lds) + offset)); }
 DEVICE void keep_order() {}
 // From sm_90 a kernel may be started while the one before it still runs. It must not touch memory before this call.
 DEVICE void await_earlier_kernels() {
@@ -92,7 +92,7 @@ DEVICE int fresh_thread_index() {
     __builtin_assume(index >= 0 && index < 1024);
     return index;
 }
-DEVICE char *kept_in_lds(char *pointer) { return pointer; }
+DEVICE char *kept_in_lds(char *lds, int offset) { return lds + offset; }
 // Left alone, the scheduler moves all reads of an unrolled loop to its top, and spills.
 DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 DEVICE void await_earlier_kernels() {}

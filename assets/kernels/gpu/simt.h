@@ -53,7 +53,7 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
     panel_a::reader a(args, at);
     panel_b::reader b(args, at);
     thread_sums sums = {{}, position(thread_index())};
-    auto own_cell = [&](int number) { return kept_in_lds(lds + number * (int)sizeof(cell)); };
+    auto own_cell = [&](int number) { return kept_in_lds(lds, number * (int)sizeof(cell)); };
     const char *read_a = own_cell(panel_a::row_start(sums.own.slice * STEPS) + sums.own.row);
     const char *read_b = own_cell(START_OF_B + panel_b::row_start(sums.own.slice * STEPS) + sums.own.column);
     char *write_a = own_cell(panel_a::place_of(thread_index(), 0));

@@ -3,11 +3,12 @@
 use crate::machine_code::editing_compiler;
 use crate::*;
 
-/// One-wave tiles, of which some are made whole, and the rest in shares that cross from one tile to the next.
-const NARROW: &str = "KernelFamily: Simt, WorkGroup: [8, 4, 1], ThreadTile: [1, 1], DepthU: 16, StreamK: 1";
+/// On the stand-in's two compute units, some tiles are made whole, and the rest in shares that cross from one tile to the next.
+const NARROW: &str =
+    "KernelFamily: Simt, WorkGroup: [8, 4, 1], ThreadTile: [1, 1], DepthU: 16, StreamK: 1, SplitToFill: 7";
 /// A tile whose columns do not divide into runs.
-const ODD: &str = "KernelFamily: Simt, WorkGroup: [5, 6, 2], ThreadTile: [3, 2], DepthU: 8, StreamK: 3, SplitToFill: 2";
-const SIZE: &[&str] = &["[37, 29, 3, 235]"];
+const ODD: &str = "KernelFamily: Simt, WorkGroup: [5, 6, 2], ThreadTile: [3, 2], DepthU: 8, StreamK: 3, SplitToFill: 3";
+const SIZE: &[&str] = &["[19, 14, 3, 235]"];
 
 #[test]
 #[ignore = "needs clang-19"]
@@ -15,7 +16,11 @@ fn shared_tiles_are_right() {
     let groups = [
         group_at(&gemm(SINGLE, 0), &[NARROW], SIZE),
         group_at(&gemm(COMPLEX, 1), &[ODD], &["[19, 14, 1, 211]"]),
-        group_at(&gemm(HALF_IN_SINGLE, 2), &[format!("{MATRIX}, StreamK: 1, PersistentKernel: 1")], SIZE),
+        group_at(
+            &gemm(HALF_IN_SINGLE, 2),
+            &[format!("{MATRIX}, StreamK: 1, SplitToFill: 2, PersistentKernel: 1")],
+            SIZE,
+        ),
     ];
     let sandbox = Sandbox::new();
     assert_all_right(&sandbox, &mut tune(&sandbox, &groups, "gfx1100"), groups.len());

@@ -52,6 +52,7 @@ pub type CpuKernel = unsafe extern "C" fn(*const Args, *const Launch, *mut c_voi
 
 unsafe extern "C" {
     safe fn tensile_accepts(launch: &Launch, args: &Args) -> c_int;
+    safe fn tensile_suits(launch: &Launch, args: &Args) -> c_int;
     safe fn tensile_split(launch: &Launch, args: &Args, units: c_int) -> c_int;
     pub safe fn tensile_workspace_bytes(driver: &Driver, launch: &Launch, args: &Args) -> usize;
     pub fn tensile_enqueue(
@@ -68,6 +69,11 @@ unsafe extern "C" {
 /// Whether a kernel can run these arguments.
 pub fn accepts(launch: &Launch, args: &Args) -> bool {
     tensile_accepts(launch, args) != 0
+}
+
+/// Whether a kernel can run them with its quick loads.
+pub fn suits(launch: &Launch, args: &Args) -> bool {
+    tensile_suits(launch, args) != 0
 }
 
 /// The parts that a GPU of so many compute units splits K into.

@@ -15,7 +15,7 @@ pub mod vendor;
 
 use anyhow::Result;
 
-pub use args::{Args, accepts, gpu_workspace_bytes, parts_of_k};
+pub use args::{Args, accepts, gpu_workspace_bytes, parts_of_k, suits};
 pub use placement::{Placement, Survey, devices, place, survey};
 pub use runtime::{Address, Fault, Foreign, Runtime, Timing};
 pub use toolchain::{BuildError, Built, Toolchain};

@@ -119,7 +119,7 @@ impl Catalogue {
             let program = hasher.hash_one(&kernel.program);
             Rc::new(Description {
                 point: point.clone(),
-                unsplit: hasher.hash_one((program, Launch { split: 1, fill: 0, ..kernel.launch })),
+                unsplit: hasher.hash_one((program, Launch { split: 1, fill: 0, stream: 0, ..kernel.launch })),
                 program,
                 launch: kernel.launch,
                 requirements,
@@ -212,12 +212,13 @@ impl Catalogue {
             for point in self.survey_points(grid, &mut random) {
                 let Some((solution, kernel)) = self.generate(&point) else { continue };
                 ranges.iter_mut().zip(self.values(&solution, &kernel)).for_each(|(range, value)| range.push(value));
-                let Launch { tile_m, tile_n, threads, split, fill, alignment, .. } = kernel.launch;
+                let Launch { tile_m, tile_n, threads, split, fill, stream, .. } = kernel.launch;
+                let alignments = [kernel.launch.alignment, kernel.launch.load_bytes_a, kernel.launch.load_bytes_b];
                 let requirements = Requirements::of(&self.problem, &solution, [tile_m, tile_n]);
                 if programs.len() < MOST_PROGRAMS * (grid + 1) / self.grids() && seen_programs.insert(kernel.program) {
                     programs.push(point.clone());
                 }
-                if seen.insert((grid, [tile_m, tile_n, threads, split, fill, alignment], requirements)) {
+                if seen.insert((grid, [tile_m, tile_n, threads, split, fill, stream], alignments, requirements)) {
                     tilings.push(point);
                 }
             }

@@ -22,6 +22,8 @@ const MEMORY_RATE: f64 = 18e3;
 const LAUNCH: f64 = 3.0;
 /// One trip to memory, which a unit with too few threads waits out in each pass over K.
 const LATENCY: f64 = 0.4;
+/// A length of K that takes as long as one work-group's partial sums under stream K.
+const STREAM_LENGTH: f64 = 64.0;
 const BUSY_THREADS: f64 = 256.0;
 
 impl CostModel {
@@ -68,7 +70,10 @@ impl CostModel {
     fn tiled(&self, launch: &Launch, [m, n, batch]: [f64; 3], passes: f64, split: f64) -> f64 {
         let [tile_m, tile_n, depth, threads] =
             [launch.tile_m, launch.tile_n, launch.depth, launch.threads].map(|value| f64::from(value.max(1)));
-        let waves = ((m / tile_m).ceil() * (n / tile_n).ceil() * batch * split / self.units).ceil();
+        let waves = (m / tile_m).ceil() * (n / tile_n).ceil() * batch * split / self.units;
+        // Stream K evens the last wave out, and pays for it with the sums that its work-groups store and read again.
+        let summing = STREAM_LENGTH * f64::from(launch.fill.max(1)) / (passes * depth);
+        let waves = if launch.stream > 0 { waves.ceil().min(waves + summing) } else { waves.ceil() };
         // A thread with a small part of the tile loads more operands for each multiply.
         let overhead = 1.0 + 2.0 / (tile_m * tile_n / threads).max(1.0).sqrt();
         let multiplying = tile_m * tile_n * depth / self.rate * overhead;

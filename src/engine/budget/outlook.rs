@@ -44,6 +44,8 @@ pub enum Programs<'a> {
 const FIRST_TOLERANCE: f64 = 2.0;
 /// The cost model knows nothing of a family's own tricks, so each has a try unless it is this far out.
 const FAMILY_TOLERANCE: f64 = 10.0;
+/// For a kernel whose loads are too wide for the size, and which then reads single elements.
+const UNALIGNED_PENALTY: f64 = 2.5;
 const SEEDS: usize = 16;
 
 impl Limits<'_> {
@@ -102,7 +104,8 @@ impl Outlook {
     }
 
     pub fn estimate(&self, kernel: &Description) -> f64 {
-        self.model.estimate(&kernel.launch, self.dimensions)
+        let penalty = if backend::suits(&kernel.launch, &self.arguments) { 1.0 } else { UNALIGNED_PENALTY };
+        penalty * self.model.estimate(&kernel.launch, self.dimensions)
     }
 
     pub fn takes(&self, kernel: &Description) -> bool {

@@ -36,11 +36,12 @@ fn a_kernel_of_every_problem_type_is_right() {
     assert_eq!(validated.iter().map(|winner| winner["problem"].as_str().unwrap()).collect::<BTreeSet<_>>(), wanted);
 }
 
-/// A small group with the problem type of a corpus group. `None` for a file with a repeated key, or another layout.
+/// A small group with the problem type of a corpus group. `None` for a file of another layout.
 fn entry(file: &str, group: usize, first_size: &str) -> Option<String> {
     let text = std::fs::read_to_string(corpus("configs").join(file)).unwrap();
-    let document: serde_yaml::Value = serde_yaml::from_str(&text).ok()?;
-    let entries = document["BenchmarkProblems"].as_sequence()?.iter().filter_map(serde_yaml::Value::as_sequence);
+    // As JSON, the last of a repeated key wins.
+    let document: Value = serde_yaml::from_str(&text).ok()?;
+    let entries = document["BenchmarkProblems"].as_array()?.iter().filter_map(Value::as_array);
     let problem = entries.flat_map(|entry| std::iter::repeat_n(&entry[0], (entry.len() - 1).max(1))).nth(group)?;
     let size = match problem["OperationType"].as_str() {
         Some("TensorContraction") => vec![5; first_size.split(',').count()],

@@ -4,7 +4,7 @@
 usage: bench/whole_run.py TENSILE CONFIG TARGET [OUT]
 
 Prints the wall time, the forecast made before the run and after its first tenth, the forecast and real memory of the
-matrices, and the tuner's own peak memory. Linux only.
+matrices, and the tuner's own peak memory. OUT keeps the run and its events. Linux only.
 """
 
 import json
@@ -55,6 +55,8 @@ def main(tensile: str, config: str, target: str, out: str | None = None) -> int:
         events: list[dict[str, Any]] = [json.loads(line) | {"at": time.monotonic() - start} for line in run.stdout or []]
         status, seconds = run.wait(), time.monotonic() - start
 
+    if out:
+        Path(out, "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
     for event in events:
         if event["event"] in ("started", "stage", "diagnostic", "failure", "finished"):
             print(f"{event['at']:7.1f} s", *(value for key, value in event.items() if key not in ("at", "config")))

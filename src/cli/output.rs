@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use crate::diagnostic::{Diagnostic, Severity, printable};
+use crate::diagnostic::{Diagnostic, Severity, escape_unprintable, printable};
 
 /// A line of a command's result, on standard output.
 pub fn print(line: &str) {
@@ -14,7 +14,7 @@ pub fn print(line: &str) {
 /// One line of JSON Lines, on standard output.
 pub fn print_json(value: &impl Serialize) {
     if let Ok(line) = serde_json::to_string(value) {
-        let _ = writeln!(std::io::stdout(), "{line}");
+        let _ = writeln!(std::io::stdout(), "{}", escape_unprintable(&line));
     }
 }
 

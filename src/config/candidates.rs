@@ -3,7 +3,7 @@
 use super::findings::Findings;
 use super::keys::{self, Entry};
 use super::tree::{Form, Node};
-use super::values;
+use super::{limits, values};
 use crate::diagnostic::{Diagnostic, Fix};
 use crate::parameter::{Parameter, Section, Value};
 use crate::solution::Factor;
@@ -41,7 +41,13 @@ pub fn read<'a>(section: Entry<'a>, findings: &mut Findings) -> Vec<Item<'a>> {
         }
         item
     };
-    section.value.items_or_self().iter().map(read_item).collect()
+    let items: Vec<Item> = section.value.items_or_self().iter().map(read_item).collect();
+    if items.iter().map(|item| item.groups.len()).sum::<usize>() > limits::ALTERNATIVE_LISTS {
+        let message = format!("Groups passes the limit of {} lists of alternatives", limits::ALTERNATIVE_LISTS);
+        findings.error(section.key, message, "alternatives that exclude each other belong in one list");
+        return Vec::new();
+    }
+    items
 }
 
 /// A factor for each parameter's last mention, and then those of `Groups`, which win over them.
@@ -80,6 +86,9 @@ fn read_values(entry: Entry, takes_bare_values: bool, findings: &mut Findings) -
         );
         return Vec::new();
     }
+    if !reserve(list.items().len(), entry.key, findings) {
+        return Vec::new();
+    }
     if let Ok(value) = parameter.check(&list.to_value()) {
         if !takes_bare_values {
             let written = findings.text.get(list.span.clone()).filter(|_| list.form != Form::Block);
@@ -94,7 +103,24 @@ fn read_values(entry: Entry, takes_bare_values: bool, findings: &mut Findings) -
     list.items_or_self().iter().filter_map(|node| values::checked(parameter, node, findings)).collect()
 }
 
+/// Takes room for more values, if the file has any left.
+fn reserve(count: usize, node: &Node, findings: &mut Findings) -> bool {
+    let left = findings.values_left.checked_sub(count);
+    match left {
+        Some(left) => findings.values_left = left,
+        None => {
+            let message = format!("here the file passes the limit of {} values to try", limits::CANDIDATE_VALUES);
+            findings.error(node, message, "list fewer, or split it into several configs");
+        }
+    }
+    left.is_some()
+}
+
 fn read_groups(list: &Node, findings: &mut Findings) -> Vec<Factor> {
+    let alternatives = list.items_or_self().iter().flat_map(Node::items);
+    if !reserve(alternatives.map(|map| map.entries().len().max(1)).sum(), list, findings) {
+        return Vec::new();
+    }
     let read_group = |group: &Node| {
         if group.items().is_empty() {
             let message = format!("each item of Groups is a list of alternatives, but this is {}", group.quoted());

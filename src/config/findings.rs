@@ -17,6 +17,8 @@ pub struct Findings<'a> {
     pub group: Option<usize>,
     /// How many more sizes the file may expand to.
     pub sizes_left: usize,
+    /// How many more values its solution parameters may list.
+    pub values_left: usize,
     diagnostics: Vec<Diagnostic>,
     /// How many there are of each severity.
     counts: [usize; 3],
@@ -35,12 +37,12 @@ pub struct Mention {
 
 impl<'a> Findings<'a> {
     pub fn new(text: &'a str) -> Self {
-        let sizes_left = limits::SIZES;
         Self {
             text,
             mentions: Vec::new(),
             group: None,
-            sizes_left,
+            sizes_left: limits::SIZES,
+            values_left: limits::CANDIDATE_VALUES,
             diagnostics: Vec::new(),
             counts: [0; 3],
             left_out: None,

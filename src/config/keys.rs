@@ -97,7 +97,7 @@ pub fn advice(name: &str, sections: &[Section]) -> (String, Option<(&'static str
 
 fn explain_unknown(key: &Node, map: &Node, sections: &[Section], findings: &mut Findings) {
     let (name, place) = (key.as_str().unwrap_or(""), sections[0].place());
-    // Upstream's own configs have stray keys in their size groups, so there only a misspelt section is an error.
+    // Upstream's own configs have stray keys in their size groups, so there only one that costs a section is an error.
     let mut severity = if sections[0] == Section::Group { Severity::Warning } else { Severity::Error };
     if !findings.has_room(severity) {
         return findings.push(Diagnostic::new(severity, "unknown key", ""));
@@ -112,8 +112,9 @@ fn explain_unknown(key: &Node, map: &Node, sections: &[Section], findings: &mut 
         None => {
             let (help, meant) = advice(name, sections);
             let rename = |(meant, is_clear): (&str, bool)| {
-                severity = Severity::Error;
-                rename(key, meant).safe_if(is_clear && map.position(meant).is_none())
+                let is_lacking = map.position(meant).is_none();
+                severity = if is_lacking { Severity::Error } else { severity };
+                rename(key, meant).safe_if(is_clear && is_lacking)
             };
             (format!("unknown key {} in {place}", key.quoted()), help, meant.map(rename))
         }

@@ -149,10 +149,8 @@ pub fn read_text(path: &Path) -> Result<String> {
         return Ok((*text).into());
     }
     // UTF-16 takes twice the bytes of the text that it holds.
-    if std::fs::metadata(path).is_ok_and(|metadata| metadata.len() > 2 * limits::FILE_BYTES as u64) {
-        return Err(syntax::too_large()).with_context(|| path.display().to_string());
-    }
-    crate::disk::read_text(path)
+    let text = crate::disk::read_text_up_to(path, 2 * limits::FILE_BYTES as u64)?;
+    text.ok_or_else(syntax::too_large).with_context(|| path.display().to_string())
 }
 
 #[cfg(test)]

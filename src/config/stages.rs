@@ -73,7 +73,7 @@ impl Plan<'_> {
     }
 
     fn add_step(&mut self, name: String, space: Space, node: &Node, findings: &mut Findings) {
-        if sizes::reserve(self.sizes.len(), node, findings).is_some() {
+        if sizes::reserve(self.sizes.len(), self.context.problem, node, findings).is_some() {
             self.stages.push(Stage::Tune { name, space, sizes: self.sizes.clone() });
         }
     }

@@ -80,6 +80,20 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
+/// JSON with an escape for each character that JSON lets stand, but that a terminal obeys or YAML does not keep.
+pub fn escape_unprintable(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                escaped += &format!("\\u{:04x}", u32::from(c));
+            }
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
 /// Names for a sentence, as "a, b and c". A long list ends in a count.
 pub fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     const MOST: usize = 24;

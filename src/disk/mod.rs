@@ -3,17 +3,40 @@
 pub mod drafts;
 pub mod yaml;
 
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, ErrorKind, Read, Write};
 use std::path::Path;
 
 use anyhow::Result;
 
 use crate::diagnostic::Diagnostic;
 
+const FILE_BYTES: u64 = 1 << 30;
+/// A pipe or a device does not say how long it is, and may never end.
+const STREAM_BYTES: u64 = 128 << 20;
+
 /// A file's text, without its byte order mark. UTF-16 is read if it has one.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).map_err(|error| failure("read", path, &error))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let limit = if path.is_file() { FILE_BYTES } else { STREAM_BYTES };
+    read_text_up_to(path, limit)?.ok_or_else(|| {
+        let message = format!("{} is over the limit of {} MiB", path.display(), limit >> 20);
+        Diagnostic::error(message, "check that it is the right file, or split it").into()
+    })
+}
+
+/// `None` if the file has more bytes than `limit`.
+pub fn read_text_up_to(path: &Path, limit: u64) -> Result<Option<String>> {
+    let read = || {
+        let file = std::fs::File::open(path)?;
+        let length = file.metadata()?.len();
+        if length > limit {
+            return Ok(None);
+        }
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.take(limit + 1).read_to_end(&mut bytes)?;
+        Ok((bytes.len() as u64 <= limit).then_some(bytes))
+    };
+    let bytes = read().map_err(|error| failure("read", path, &error))?;
+    Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
 
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {

@@ -1,13 +1,20 @@
 //! YAML as upstream's PyYAML reads it.
 
+use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_yaml::{Mapping, Value};
+
+use crate::diagnostic::escape_unprintable;
+
+/// A document may hold one value for each byte of its text, and this many more through its aliases.
+const ALIASED_VALUES: usize = 300_000;
 
 /// Reads a document in which the last of two equal keys wins.
 pub fn parse(text: &str) -> Result<Value, serde_yaml::Error> {
-    let Lenient(mut value) = serde_yaml::from_str(text)?;
+    let room = Cell::new(text.len() + ALIASED_VALUES);
+    let mut value = Lenient(&room).deserialize(serde_yaml::Deserializer::from_str(text))?;
     value.apply_merge()?;
     Ok(value)
 }
@@ -25,7 +32,7 @@ pub fn flow(value: &Value) -> String {
             _ => number.to_string(),
         },
         Value::String(text) if is_plain(text) => text.clone(),
-        Value::String(text) => serde_json::Value::from(text.as_str()).to_string(),
+        Value::String(text) => escape_unprintable(&serde_json::Value::from(text.as_str()).to_string()),
         Value::Sequence(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
         Value::Mapping(map) => {
             let entries: Vec<String> =
@@ -79,15 +86,26 @@ fn is_plain(text: &str) -> bool {
     simple && !reserved && (word || text.matches('.').count() == 2)
 }
 
-struct Lenient(Value);
+/// Builds a value, and counts down how many more may be built.
+#[derive(Clone, Copy)]
+struct Lenient<'a>(&'a Cell<usize>);
 
-impl<'de> Deserialize<'de> for Lenient {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(LenientVisitor).map(Lenient)
+impl Lenient<'_> {
+    fn spend<E: Error>(self, values: usize) -> Result<(), E> {
+        let left = self.0.get().checked_sub(values).ok_or_else(|| E::custom("its aliases expand past the limit"))?;
+        self.0.set(left);
+        Ok(())
     }
 }
 
-struct LenientVisitor;
+impl<'de> DeserializeSeed<'de> for Lenient<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.spend::<D::Error>(1)?;
+        deserializer.deserialize_any(self)
+    }
+}
 
 macro_rules! visit_scalars {
     ($($method:ident: $scalar:ty),*) => {$(
@@ -97,14 +115,18 @@ macro_rules! visit_scalars {
     )*};
 }
 
-impl<'de> Visitor<'de> for LenientVisitor {
+impl<'de> Visitor<'de> for Lenient<'_> {
     type Value = Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("a YAML value with no tag, and no number past 64 bits")
     }
 
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        self.spend(text.len() / 32).map(|()| text.into())
+    }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
         Ok(Value::Null)
@@ -116,7 +138,7 @@ impl<'de> Visitor<'de> for LenientVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Lenient(item)) = access.next_element()? {
+        while let Some(item) = access.next_element_seed(self)? {
             items.push(item);
         }
         Ok(Value::Sequence(items))
@@ -124,9 +146,52 @@ impl<'de> Visitor<'de> for LenientVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut map = Mapping::new();
-        while let Some((Lenient(key), Lenient(value))) = access.next_entry()? {
+        while let Some((key, value)) = access.next_entry_seed(self, self)? {
             map.insert(key, value);
         }
         Ok(Value::Mapping(map))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn value() -> impl Strategy<Value = Value> {
+        let text = "[ -~é\n\t\x1b\x7f\u{85}\u{9b}\u{2028}\u{feff}]{0,6}|[0-9.+_xeo-]{1,5}|yes|Null|~|\\.inf|1\\.2\\.3";
+        let scalar = prop_oneof![
+            Just(Value::Null),
+            any::<bool>().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            (-1e12..1e12_f64).prop_map(Value::from),
+            text.prop_map(Value::from),
+        ];
+        scalar.prop_recursive(4, 24, 4, |inner| {
+            let entry = ("[a-z0-9 :]{0,4}".prop_map(Value::from), inner.clone());
+            prop_oneof![
+                prop::collection::vec(inner, 0..4).prop_map(Value::Sequence),
+                prop::collection::vec(entry, 0..4).prop_map(|entries| Value::Mapping(entries.into_iter().collect())),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(1000))]
+
+        #[test]
+        fn what_is_written_is_read_back_equal(value in value()) {
+            prop_assert_eq!(&parse(&flow(&value)).unwrap(), &value);
+            prop_assert_eq!(&parse(&block(&value)).unwrap(), &value);
+            prop_assert_eq!(&crate::config::edit::value(&flow(&value)).unwrap(), &value);
+        }
+    }
+
+    #[test]
+    fn aliases_cannot_make_a_small_file_large() {
+        let text = |aliases: usize| format!("- &a [{}]\n{}", "x,".repeat(1000), "- *a\n".repeat(aliases));
+        assert_eq!(parse(&text(100)).unwrap()[100][999], "x");
+        assert!(parse(&text(1000)).unwrap_err().to_string().contains("past the limit"));
     }
 }

@@ -4,7 +4,7 @@ use super::common::Sandbox;
 use super::{CONFIG, check};
 
 /// What is replaced in the sound config, what by, the severity, the line and column, and words of the message or help.
-const FAULTS: [(&str, &str, &str, [u64; 2], &str); 33] = [
+const FAULTS: [(&str, &str, &str, [u64; 2], &str); 34] = [
     ("GlobalParameters", "```yaml\nGlobalParameters", "error", [1, 1], "a Markdown fence"),
     ("NumWarmups: 1", "NumWarmups:\u{a0}1", "error", [2, 14], "a no-break space"),
     ("mine", "“mine”", "error", [18, 17], "curly quotes"),
@@ -23,6 +23,7 @@ const FAULTS: [(&str, &str, &str, [u64; 2], &str); 33] = [
     ("GEMM", "ConvolutionForward", "error", [4, 22], "needs a ConvolutionConfig"),
     ("GEMM", "TensorContraction\n      IndexAssignmentsB: [1, 3]", "error", [5, 26], "in one operand only"),
     ("ForkParameters", "ForkParamters", "error", [8, 7], "did you mean `ForkParameters`?"),
+    ("    - ForkP", "    - ForkParameter:\n      ForkP", "warning", [8, 7], "unknown key `ForkParameter`"),
     ("    - ForkP", "    - UseBeta: True\n      ForkP", "warning", [8, 7], "belongs in the problem type"),
     ("    - ForkP", "    - CustomKernels: [mine]\n      ForkP", "warning", [8, 7], "skipped: mine"),
     ("    - ForkP", "    - JoinParameters: [MacroTle]\n      ForkP", "error", [8, 24], "did you mean `MacroTile`?"),
@@ -105,9 +106,14 @@ fn a_file_past_a_limit_is_refused() {
         (format!("{CONFIG}l0: &l0 x\n{aliases}"), "limit of 800000 values"),
         (CONFIG.replace("[16, 48], 0", "[1, 1, 999999999999], [1, 1, 999999999999]"), "limit of 250000 sizes"),
         (format!("BenchmarkProblems: [[DataType: s{}]]", ", ~".repeat(10_001)), "limit of 10000 size groups"),
+        (CONFIG.replace("[8, 16]", &format!("[{}]", "8,".repeat(100_001))), "limit of 100000 values to try"),
+        (CONFIG.replace("DepthU: [8, 16]", &format!("Groups: [{}]", "[DepthU: 8],".repeat(65))), "limit of 64 lists"),
     ];
     for (text, words) in files {
         let report = check(text, &[]);
         assert!(report["diagnostics"][0]["message"].as_str().unwrap().contains(words), "{}", report["diagnostics"]);
+    }
+    for command in ["check", "results"] {
+        Sandbox::new().run(&[command, "/dev/zero"]).exits(1).says("over the limit");
     }
 }

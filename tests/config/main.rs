@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod corpus;
+mod data;
 mod faults;
 mod reference;
 mod upstream;

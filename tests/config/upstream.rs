@@ -7,8 +7,7 @@ use super::common::Sandbox;
 fn upstreams_command_line_tunes_the_alternate_form() {
     let sandbox = Sandbox::new();
     let trap = sandbox.script("trap", "touch sprung");
-    sandbox
-        .write("a.yaml", format!("{ALTERNATE}GlobalParameters: {{ClientArgs: '; touch sprung', CxxCompiler: ./trap}}"));
+    sandbox.write("a.yaml", ALTERNATE);
     sandbox.write("sizes.yaml", "- Exact: [8, 9, 10]\n");
     let flags = [
         "--alternate-format",

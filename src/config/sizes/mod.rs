@@ -63,8 +63,8 @@ pub fn cubes(problem: &ProblemType, sides: &[u64]) -> Vec<Size> {
 }
 
 /// Takes room for more sizes, if the file has any left.
-pub fn reserve(count: usize, node: &Node, findings: &mut Findings) -> Option<()> {
-    let left = findings.sizes_left.checked_sub(count);
+pub fn reserve(count: usize, problem: &ProblemType, node: &Node, findings: &mut Findings) -> Option<()> {
+    let left = findings.sizes_left.checked_sub(count.saturating_mul(problem.index_count().div_ceil(4)));
     if left.is_none() {
         let message = format!("here the file passes the limit of {} sizes", limits::SIZES);
         findings.error(node, message, "use larger steps, or split it into several configs");
@@ -88,7 +88,7 @@ fn single(entry: Entry, context: Context, findings: &mut Findings) -> Option<Vec
         }
         _ => return None,
     };
-    reserve(1, node, findings)?;
+    reserve(1, problem, node, findings)?;
     Some(vec![counted])
 }
 

@@ -27,7 +27,7 @@ pub fn read(list: &Node, problem: &ProblemType, findings: &mut Findings) -> Opti
     warn_of_traps(list, problem, findings);
     let length = |descriptor: &Descriptor| if let Descriptor::Values(values) = descriptor { values.len() } else { 1 };
     let total = descriptors.iter().map(length).fold(1, usize::saturating_mul);
-    reserve(total, list, findings)?;
+    reserve(total, problem, list, findings)?;
     Some((0..total).map(|ordinal| (with_leading(problem, &point(&descriptors, ordinal)), 1)).collect())
 }
 

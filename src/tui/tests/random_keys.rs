@@ -2,7 +2,6 @@
 
 use crossterm::event::{Event, MouseButton, MouseEventKind};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::Driver;
 use super::fixtures::{CONFIG, feed_run, write_results};
@@ -39,7 +38,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 24, ..Config::default() })]
+    #![proptest_config(crate::seeded(24))]
 
     #[test]
     fn nothing_panics(steps in proptest::collection::vec(step(), 0..200)) {

@@ -16,16 +16,17 @@ REPEATS = 3
 HEAD = "BenchmarkProblems:\n- - {DataType: s, Batched: true}\n"
 
 
-def measure(command: list[str]) -> tuple[float, float, int]:
-    """The median seconds, the peak megabytes and the exit code of a command."""
+def report(name: str, command: list[str]) -> None:
+    """Prints the time, the CPU time, the peak memory and the exit code of the median run."""
     runs = []
     for _ in range(REPEATS):
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        runs.append((time.perf_counter() - start, usage.ru_maxrss / 1000, process.returncode))
-    return sorted(runs)[REPEATS // 2]
+        runs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, process.returncode))
+    seconds, cpu, kilobytes, code = sorted(runs)[REPEATS // 2]
+    print(f"{name:<34}{seconds * 1000:7.0f} ms{cpu * 1000:7.0f} ms of CPU{kilobytes / 1000:6.0f} MB   exit {code}")
 
 
 def tenfold(config: Path) -> str:
@@ -48,6 +49,7 @@ def past_the_limits() -> dict[str, str]:
         "refused: aliases": HEAD + "l0: &l0 x\n" + aliases,
         "refused: values": HEAD + "a: [" + "a, " * 2_000_000 + "]",
         "refused: sizes": HEAD + sizes * 1000,
+        "refused: values to try": HEAD + "  - ForkParameters: [DepthU: [" + "8, " * 700_000 + "]]",
         "refused: groups": HEAD + "  - {}\n" * 100_000,
         "refused: 300,000 unknown keys": HEAD + "".join(f"key{number}: 1\n" for number in range(300_000)),
     }
@@ -72,8 +74,7 @@ def main() -> None:
         with ProcessPoolExecutor(1) as pool:
             cases |= pool.submit(write_cases, largest, scratch).result()
         for name, paths in cases.items():
-            seconds, megabytes, code = measure(check + [str(path) for path in paths])
-            print(f"{name:<34}{seconds * 1000:8.0f} ms{megabytes:7.0f} MB   exit {code}")
+            report(name, check + [str(path) for path in paths])
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ without the UI that agree within noise. A key counts as answered when the frame 
 import argparse
 import json
 import os
-import random
 import re
 import statistics
 import subprocess
@@ -18,6 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from results_speed import write_table
 from terminal import Terminal
 
 FRAME_END = re.compile(rb"\x1b\[\?25[lh]")
@@ -77,17 +77,6 @@ def idle_load(terminal: Terminal, seconds: float = 10) -> float:
     return (used() - before) / seconds * 100
 
 
-def write_large_results(folder: Path) -> None:
-    names = [f"Cijk_Ailk_Bljk_SB_MT64x64x{8 << n % 5}_SE_GSU{1 + n // 5 % 10}_WGM{1 + n // 50}" for n in range(KERNELS)]
-    lines = ["GFlops, SizeI, SizeJ, SizeK, SizeL, LDD, LDC, LDA, LDB, TotalFlops, " + ", ".join(names)]
-    for row in range(SIZES):
-        m, n, k = 64 * (1 + row % 100), 64 * (1 + row // 100), 512
-        speeds = (f"{random.uniform(1000, 9000):.1f}" for _ in names)
-        lines.append(", ".join([*map(str, (row, m, n, 1, k, m, m, m, k, 2 * m * n * k)), *speeds]))
-    folder.mkdir(parents=True)
-    (folder / "Cijk_Ailk_Bljk_SB_00.csv").write_text("\n".join(lines) + "\n")
-
-
 def measure_start(tensile: str, folder: Path, target: str) -> None:
     times = []
     for _ in range(10):
@@ -102,10 +91,10 @@ def measure_start(tensile: str, folder: Path, target: str) -> None:
 
 
 def measure_results(tensile: str, folder: Path) -> None:
-    write_large_results(folder / "large" / "2_BenchmarkData")
+    write_table(folder / "large" / "2_BenchmarkData", SIZES, KERNELS)
     steps = [("j", rf" {row} of 5,000") for row in range(2, 12)] + [("G", "5,000 of 5,000"), ("g", " 1 of 5,000")]
     steps += [("s", mark) for mark in ("K▲", "Kernel▲", "µs▲", "/s▼", "Lead▼", "Lead ")]
-    steps += [("/", " / "), ("6", " / 6"), ("4", " / 64"), ("x", " / 64x"), ("\x15", " /  "), ("\r", "ranking")]
+    steps += [("/", " / "), ("6", " / 6"), ("4", " / 64"), ("x", " / 64x"), ("\x15", " /  "), ("\r", "enter rank")]
     views = ("500 kernels", "side of a cube", "What matters", "name another run", "layouts are", "best on average")
     steps += [("]", title) for title in views] + [("G", "5,000 of 5,000"), ("]", "5,000 winners")]
     with Terminal([tensile, "large"], folder, 160, 48) as terminal:

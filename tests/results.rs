@@ -39,9 +39,41 @@ fn a_table_that_a_spreadsheet_saved_reads_the_same() {
         TABLE.replace(", ", "\t").replace("Size", "SIZE"),
         format!("My results\n\n{}", TABLE.replace('\n', "\n,,,\n")),
         TABLE.replace("-1", "").trim_end().to_owned(),
+        TABLE.replace("_B\n", "_B, Best, Remarks\n").replace("2.5\n", "2.5, 99, good\n").replace("8\n", "8, 99,\n"),
     ] {
         assert_eq!(winners(&variant), winners(TABLE), "{variant}");
     }
+}
+
+#[test]
+fn names_in_one_letter_case_still_give_the_problem_type() {
+    for variant in [TABLE.to_uppercase(), TABLE.to_lowercase()] {
+        assert_eq!(winners(&variant)[0]["problem"], "Cijk_Ailk_Bljk_SB");
+    }
+}
+
+#[test]
+fn moved_columns_keep_their_winner_and_lose_their_partner() {
+    let sandbox = Sandbox::new();
+    let [large, small] = [64, 32].map(|side| format!("Cij_Aik_Bkj_S_MT{side}x{side}x8"));
+    let header = format!("GFlops, SizeI, SizeJ, SizeK, WinnerIdx, WinnerName, {small}, {large}");
+    sandbox.write("table.csv", format!("{header}\n0, 8, 8, 8, 0, {large}, 5.01, 5\n"));
+    let solution = |side| format!("- {{MacroTile0: {side}, ProblemType: {{DataType: 0, TransposeB: false}}}}\n");
+    let head = "- MinimumRequiredVersion: 4.44.0\n- ProblemSizes: []\n";
+    sandbox.write("table.yaml", format!("{head}{}{}", solution(64), solution(32)));
+    let outcome = sandbox.run(&["results", "table.csv", "--json"]).exits(0).says("its tiles are not those");
+    assert_eq!(outcome.json()[0]["kernel"], large);
+}
+
+#[test]
+fn a_kernels_name_is_never_an_escape_or_a_formula() {
+    let sandbox = Sandbox::new();
+    sandbox.write("table.csv", TABLE.replace("Cijk_Ailk_Bljk_SB_MT32x32x8_B", "=cmd|_a_\x1b[2J\u{9b}"));
+    for flags in [&["--export", "winners.csv"][..], &["--json"]] {
+        let outcome = sandbox.run(&[&["results", "table.csv"], flags].concat()).exits(0).says("=cmd");
+        assert!(!outcome.stdout.contains(['\x1b', '\u{9b}']), "{:?}", outcome.stdout);
+    }
+    assert!(sandbox.read("winners.csv").contains(",_cmd__a___2J_,"));
 }
 
 #[test]
@@ -71,6 +103,10 @@ fn a_file_of_the_wrong_kind_is_named_for_what_it_is() {
     let sandbox = Sandbox::new();
     sandbox.write("mine.yaml", "GlobalParameters:\n  MinimumRequiredVersion: 4.44.0\nBenchmarkProblems: []\n");
     sandbox.run(&["results", "mine.yaml"]).exits(1).says("is a tuning config").says("tensile tune mine.yaml");
+    sandbox.write("calls.yaml", "- { rocblas_function: \"rocblas_sgemm\", M: 8, N: 8, K: 8 }\n");
+    sandbox.run(&["results", "calls.yaml"]).exits(1).says("tensile new calls.yaml");
+    sandbox.write("empty.csv", "");
+    sandbox.run(&["results", "empty.csv"]).exits(1).says("holds no results yet");
     sandbox.run(&["results", "absent"]).exits(1).says("cannot read absent");
     sandbox.run(&["results", "."]).exits(1).says("holds no results");
 }

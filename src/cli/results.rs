@@ -35,7 +35,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         results.export_csv(&winners, path)?;
     }
     let damaged = results.notices.iter().any(|notice| notice.severity == Severity::Error);
-    Ok(if damaged { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let is_empty_file = results.tables.is_empty() && !results.notices.is_empty() && !arguments.path.is_dir();
+    Ok(if damaged || is_empty_file { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 pub fn print_tables(records: &[Record]) {

@@ -17,6 +17,8 @@ pub enum Kind {
     SharedLibrary,
     CodeObject,
     ClientParameters,
+    /// What rocBLAS or hipBLASLt logged.
+    Calls,
     Other,
 }
 
@@ -53,6 +55,8 @@ fn recognise_text(text: &str) -> Kind {
         Kind::ClientParameters
     } else if super::read::find_header(text).is_some_and(is_table) {
         Kind::Table
+    } else if ["rocblas_function", "rocblas-bench ", "hipblaslt-bench "].iter().any(|word| text.contains(word)) {
+        Kind::Calls
     } else {
         Kind::Other
     }
@@ -69,6 +73,7 @@ impl Kind {
             Self::SharedLibrary => "a shared library or a program",
             Self::CodeObject => "a GPU code object",
             Self::ClientParameters => "a file of client parameters",
+            Self::Calls => "a log of BLAS calls",
             Self::Other => "a file of another kind",
         }
     }
@@ -87,6 +92,7 @@ impl Kind {
             Self::SharedLibrary => format!("run a generated library with: tensile client --library-file {file}"),
             Self::CodeObject => "name the library or the logic file that it belongs to".into(),
             Self::ClientParameters => format!("run it with: tensile client --config-file {file}"),
+            Self::Calls => format!("make a config of it: tensile new {file} -o mine.yaml"),
             Self::Other => "name a run's output folder, or a file in its 2_BenchmarkData or 3_LibraryLogic".into(),
         };
         match self {

@@ -75,3 +75,6 @@ impl Row {
 pub fn widen(gflops: f32) -> f64 {
     gflops.to_string().parse().unwrap_or(gflops.into())
 }
+
+#[cfg(test)]
+mod tests;

@@ -22,6 +22,18 @@ pub struct Partner {
     pub solutions: Vec<Solution>,
 }
 
+impl Partner {
+    /// Solutions go with columns by position alone, so a tile in a column's name that differs shows a mix-up.
+    pub fn fits(&self, names: &[&str]) -> bool {
+        self.solutions.iter().zip(names).all(|(solution, name)| {
+            let tile = name.split_once("_MT").map_or("", |(_, rest)| rest).split(['x', 'X']).take(2);
+            let mut sides = tile.zip(["MacroTile0", "MacroTile1"].map(|key| solution.given(key)));
+            sides
+                .all(|(named, given)| named.parse::<u64>().ok().zip(given).is_none_or(|(named, given)| *given == named))
+        })
+    }
+}
+
 pub fn read(path: &Path) -> Result<Partner> {
     let Value::Sequence(elements) = yaml::parse(&disk::read_text(path)?)? else { bail!("it is not a list") };
     let map = elements.get(2).and_then(|first| first.get("ProblemType")).context("it lists no solution")?.clone();

@@ -7,7 +7,7 @@ use csv::StringRecord;
 
 use super::partner::{self, Partner};
 use super::{Kind, NO_TIME, NamedSolution, NamedTable, Row, Table, recognise, size_from_key};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, listed};
 use crate::disk;
 use crate::problem::ProblemType;
 use crate::solution::default_solution;
@@ -43,6 +43,10 @@ fn parse(path: &Path, text: &str, start: usize, separator: u8, notices: &mut Vec
     let mut reader =
         csv::ReaderBuilder::new().delimiter(separator).flexible(true).from_reader(&text.as_bytes()[start..]);
     let columns = Columns::of(reader.headers()?.clone(), separator)?;
+    if !columns.foreign.is_empty() {
+        let message = format!("{}: these columns are no kernel's: {}", path.display(), listed(&columns.foreign));
+        notices.push(Diagnostic::notice(message, "they are left out"));
+    }
     let mut table = heading(path, &columns, notices)?;
     let (mut record, mut units) = (StringRecord::new(), None);
     while reader.read_record(&mut record)? {
@@ -78,10 +82,10 @@ pub(super) fn stem(path: &Path) -> String {
 /// The table without its rows. The partner has the problem type; failing that, the kernels' or the file's name does.
 fn heading(path: &Path, columns: &Columns, notices: &mut Vec<Diagnostic>) -> Result<Table> {
     let names: Vec<&str> = columns.solutions.iter().map(|&column| field(&columns.header, column)).collect();
-    let (problem, parameters) = match read_partner(path, names.len(), notices) {
+    let (problem, parameters) = match read_partner(path, &names, notices) {
         Some(Partner { problem, solutions }) => (Some(problem), solutions),
         None => {
-            let named = names.iter().find_map(|name| ProblemType::from_name(name));
+            let named = names.iter().find_map(|name| ProblemType::from_name(&with_usual_case(name)));
             (named.or_else(|| ProblemType::from_name(&stem(path))), vec![default_solution(); names.len()])
         }
     };
@@ -92,11 +96,24 @@ fn heading(path: &Path, columns: &Columns, notices: &mut Vec<Diagnostic>) -> Res
     Ok(Table { problem, solutions: names.into_iter().zip(parameters).map(named).collect(), rows: Vec::new() })
 }
 
-fn read_partner(csv: &Path, columns: usize, notices: &mut Vec<Diagnostic>) -> Option<Partner> {
+/// The letter case of a name's indices has a meaning, so a name that is all in one case gets the usual one back.
+fn with_usual_case(name: &str) -> String {
+    if name.contains(char::is_lowercase) && name.contains(char::is_uppercase) {
+        return name.into();
+    }
+    let indices = name.match_indices('_').nth(2).map_or(0, |(end, _)| end);
+    let is_index = |place: usize, letter: char| place < indices && letter >= 'I';
+    let letters = name.char_indices().map(|(place, letter)| (place, letter.to_ascii_uppercase()));
+    letters.map(|(place, letter)| if is_index(place, letter) { letter.to_ascii_lowercase() } else { letter }).collect()
+}
+
+fn read_partner(csv: &Path, names: &[&str], notices: &mut Vec<Diagnostic>) -> Option<Partner> {
+    let columns = names.len();
     let candidates = [csv.with_extension("yaml"), csv.with_file_name("solutions.yaml")];
     let path = candidates.iter().find(|path| columns > 0 && path.is_file())?;
     let fault = match partner::read(path) {
-        Ok(partner) if partner.solutions.len() == columns => return Some(partner),
+        Ok(partner) if partner.solutions.len() == columns && partner.fits(names) => return Some(partner),
+        Ok(partner) if partner.solutions.len() == columns => "its tiles are not those of the CSV's columns".into(),
         Ok(partner) => format!("it has {} solutions, and the CSV has {columns}", partner.solutions.len()),
         Err(error) => format!("{error:#}"),
     };
@@ -114,7 +131,10 @@ struct Columns {
     key: Vec<usize>,
     extents: usize,
     solutions: Vec<usize>,
+    /// The names of columns that a user has added.
+    foreign: Vec<String>,
     winner: Option<usize>,
+    winner_name: Option<usize>,
     winner_time: Option<usize>,
     per_unit: bool,
     decimal_comma: bool,
@@ -128,15 +148,22 @@ impl Columns {
         let extents = key.len();
         key.extend(["ldd", "ldc", "lda", "ldb"].into_iter().filter_map(find));
         ensure!([0, 4].contains(&(key.len() - extents)), "the header has only some of LDD, LDC, LDA and LDB");
-        let is_solution = |column: &usize| {
+        let is_other = |column: &usize| {
             let name = names[*column].as_str();
             let known = ["", "gflops", "gflopspercu", "totalflops"].contains(&name) || name.starts_with("winner");
-            *column > 0 && !known && !key.contains(column)
+            !known && !key.contains(column)
         };
+        // A kernel's name has several fields. If no name does, they were shortened, and all but the first count.
+        let has_fields = |column: &usize| names[*column].matches('_').count() >= 2;
+        let are_shortened = !(0..names.len()).any(|column| has_fields(&column));
+        let is_solution = |column: &usize| has_fields(column) || are_shortened && *column > 0;
+        let (solutions, foreign): (Vec<_>, Vec<_>) = (0..names.len()).filter(is_other).partition(is_solution);
         Ok(Self {
             width: names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
-            solutions: (0..names.len()).filter(is_solution).collect(),
+            solutions,
+            foreign: foreign.into_iter().map(|column| format!("{:.40}", field(&header, column))).collect(),
             winner: find("winneridx"),
+            winner_name: find("winnername"),
             winner_time: find("winnertimeus"),
             per_unit: find("gflopspercu").is_some(),
             decimal_comma: separator != b',',
@@ -159,14 +186,20 @@ impl Columns {
         let key = self.key.iter().map(whole).collect::<Result<Vec<u64>>>()?;
         let size = size_from_key(problem, &key).context("its size does not fit the problem type")?;
         let gflops = self.solutions.iter().map(|&column| self.number(record, column)).collect::<Result<Vec<f32>>>()?;
-        let named = self.winner.map(|column| self.number(record, column)).transpose()?;
         let is_valid = |solution: &usize| gflops.get(*solution).is_some_and(|&cell| cell >= 0.0);
-        let winner = named
-            .filter(|&index| index >= 0.0)
-            .map(|index| index as usize)
-            .filter(is_valid)
-            .or_else(|| Row::fastest(&gflops));
+        let winner = self.stated_winner(record)?.filter(is_valid).or_else(|| Row::fastest(&gflops));
         Ok(Row { size, gflops, winner })
+    }
+
+    /// The name counts before the position, which is wrong once columns have been moved or deleted.
+    fn stated_winner(&self, record: &StringRecord) -> Result<Option<usize>> {
+        let position = self.winner.map(|column| self.number(record, column)).transpose()?;
+        let position = position.filter(|&position| position >= 0.0).map(|position| position as usize);
+        let Some(name) = self.winner_name.map(|column| field(record, column)) else { return Ok(position) };
+        let is_named = |solution: &usize| {
+            self.solutions.get(*solution).is_some_and(|&column| field(&self.header, column).eq_ignore_ascii_case(name))
+        };
+        Ok(position.into_iter().chain(0..self.solutions.len()).find(is_named))
     }
 
     /// An empty field is a solution that was never run.

@@ -52,17 +52,39 @@ enum Command {
     /// Find the faults of configs, count their kernels and forecast a run
     Check(check::Arguments),
     /// Show the winners of a run
+    #[command(after_help = "Examples:
+  tensile results out
+  tensile results out/2_BenchmarkData --export winners.csv
+  tensile results navi31_Cijk_Ailk_Bljk_SB.yaml --json")]
     Results(results::Arguments),
     /// Check and time a library's kernels, alone or beside the vendor's BLAS
+    #[command(after_help = "Examples:
+  tensile client --library-file out --compare
+  tensile client --library-file out --problem-size 1024,1024,512")]
     Client(Box<client::Arguments>),
     /// Work on logic files and libraries
     #[command(subcommand)]
+    #[command(after_help = "Examples:
+  tensile library create out/3_LibraryLogic -o library
+  tensile library merge old new -o merged
+  tensile library retarget navi33.yaml --target gfx1103 -o logic
+  tensile library create logic --rocblas -o rocblas
+  tensile library retune logic -o out")]
     Library(library::Command),
     /// Make a config from an application's call logs, or from size lists
+    #[command(after_help = "Examples:
+  tensile new calls.log -o mine.yaml
+  tensile new sizes.csv --type HHS -o mine.yaml")]
     New(new::Arguments),
     /// Show what this machine can do, or name the cause of a failed log
+    #[command(after_help = "Examples:
+  tensile doctor
+  tensile doctor failed.log
+  tensile doctor --self-test")]
     Doctor(doctor::Arguments),
     /// Score the search on recorded timings
+    #[command(after_help = "Examples:
+  tensile replay timings.csv --evaluations 200 --seed 7")]
     Replay(replay::Arguments),
     /// Print the parameter reference, a JSON Schema, the man page or shell completions
     Reference(reference::Arguments),

@@ -31,3 +31,10 @@ fn the_man_page_and_the_completions_cover_the_commands() {
         assert!(reference(&["completions", shell]).contains("retarget"), "{shell}");
     }
 }
+
+#[test]
+fn each_commands_help_has_examples() {
+    for command in ["tune", "check", "results", "client", "library", "new", "doctor", "replay", "reference"] {
+        Sandbox::new().run(&[command, "--help"]).exits(0).says("Examples:").says(&format!("  tensile {command} "));
+    }
+}

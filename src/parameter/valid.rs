@@ -45,6 +45,14 @@ pub struct Fault {
 /// More values than this are typed, not picked.
 const MOST_CHOICES: f64 = 24.0;
 
+/// What the codes of the DataInitType keys fill a matrix or a scalar with.
+#[rustfmt::skip]
+const FILLS: [&str; 21] = [
+    "zero", "one", "two", "random", "NaN", "infinity", "bad input", "bad output", "index", "row", "column", "identity",
+    "sine", "cosine", "absolute sine", "absolute cosine", "narrow random", "minus one", "largest value",
+    "least subnormal", "greatest subnormal",
+];
+
 impl Parameter {
     /// The value in its normal form, if it is valid.
     pub fn check(&self, value: &Value) -> Result<Value, Fault> {
@@ -111,6 +119,11 @@ impl Parameter {
             }
             _ => None,
         }
+    }
+
+    /// What a value stands for, if it is a code.
+    pub fn meaning(&self, value: &Value) -> Option<&'static str> {
+        FILLS.get(usize::try_from(as_int(value)?).ok()?).copied().filter(|_| self.name.starts_with("DataInitType"))
     }
 
     /// The type and the valid values in words, such as "a whole number (1..4096)".

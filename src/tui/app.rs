@@ -56,8 +56,8 @@ pub enum Message {
 
 pub enum Effect {
     Service(Request),
-    /// Only a key may ask for this: the keyboard is free to lend just after one.
-    Editor(PathBuf),
+    /// A file and a line. Only a key may ask for this: the keyboard is free to lend just after one.
+    Editor(PathBuf, usize),
 }
 
 impl App {

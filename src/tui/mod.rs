@@ -75,8 +75,8 @@ fn event_loop(
         }
         while let Some(effect) = app.effects.pop_front() {
             match effect {
-                Effect::Editor(path) => {
-                    let outcome = terminal.edit(&path);
+                Effect::Editor(path, line) => {
+                    let outcome = terminal.edit(&path, line);
                     screens::edit::editor_closed(app, outcome);
                 }
                 Effect::Service(request) => services.perform(request),

@@ -88,7 +88,7 @@ impl Popup {
         match self {
             Self::Dialog(dialog) if dialog.answers.is_empty() => vec![close("esc enter q ?", "close")],
             Self::Dialog(Dialog { answers, .. }) => {
-                let cancel = answers.iter().all(|answer| !answer.answers("esc")).then(|| close("esc n", "cancel"));
+                let cancel = answers.iter().all(|answer| !answer.answers("esc")).then(|| close("esc n q", "cancel"));
                 answers.iter().map(closing).chain(cancel).collect()
             }
             Self::Prompt(_) => vec![bind("enter", "accept", "", accept), close("esc", "cancel")],

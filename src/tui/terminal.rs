@@ -18,6 +18,10 @@ use crate::diagnostic::{Diagnostic, printable};
 /// Clicks and the wheel. Crossterm's own command also asks for every movement, which would wake the UI for nothing.
 const REPORT_CLICKS: &str = "\x1b[?1000h\x1b[?1006h";
 
+/// Editors that understand `+LINE`. Others would open a file of that name.
+const TAKE_A_LINE: [&str; 11] =
+    ["vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak", "hx", "joe", "gedit"];
+
 /// The terminal in raw mode on its alternate screen, until this is dropped or the UI thread panics.
 pub struct Terminal {
     /// Ratatui's own drop panics if the terminal has gone, and `restore` does its work.
@@ -71,14 +75,16 @@ impl Terminal {
     }
 
     /// Lends the terminal to the user's editor, and waits for it.
-    pub fn edit(&mut self, path: &Path) -> Result<()> {
+    pub fn edit(&mut self, path: &Path, line: usize) -> Result<()> {
         let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
         let editor = named.into_iter().find(|editor| !editor.is_empty()).unwrap_or_else(|| "vi".into());
         let path = std::path::absolute(path)?;
+        let program = editor.split(' ').next().and_then(|program| program.rsplit('/').next()).unwrap_or("");
+        let place = if TAKE_A_LINE.contains(&program) { format!("+{line}") } else { String::new() };
         restore();
         // The variable may hold flags, so the shell reads it. The path is an argument and never part of the script.
         let status =
-            std::process::Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(path).status();
+            std::process::Command::new("sh").args(["-c", &format!("{editor} {place} \"$1\""), "sh"]).arg(path).status();
         take_over()?;
         let size = self.screen.size()?;
         self.screen.resize(size.into())?;

@@ -74,10 +74,10 @@ fn a_failing_config_is_diagnosed_and_mended() {
 fn broken_yaml_is_mended_in_the_users_editor() {
     let sandbox = sandbox_with(&CONFIG.replace("True}", "True"));
     sandbox.write("good.yaml", CONFIG);
-    let editor = sandbox.script("editor", "echo \"editing with $1\"; read answer; cp \"$answer\" \"$2\"");
+    let editor = sandbox.script("nano", "echo \"editing with $1 $2\"; read answer; cp \"$answer\" \"$3\"");
     let mut command = sandbox.command(&["tiny.yaml"]);
     let mut ui = Session::start(command.env_remove("VISUAL").env("EDITOR", format!("{} --wait", editor.display())));
-    ui.sees("Problems(1)").keys("e").sees("editing with --wait").keys("good.yaml\r").sees("Reloaded");
+    ui.sees("Problems(1)").keys("\r").sees("editing with --wait +2").keys("good.yaml\r").sees("Reloaded");
     ui.keys("3").sees("[8, 16]").keys("q").exits(0);
 }
 
@@ -142,7 +142,7 @@ fn a_run_is_paused_and_a_signal_keeps_what_it_measured() {
 fn a_closed_terminal_ends_the_ui() {
     let sandbox = sandbox_with(CONFIG);
     for controlling in [true, false] {
-        assert_eq!(hang_up(&sandbox.command(&["tiny.yaml"]), controlling, "?", "Everywhere"), 130);
+        assert_eq!(hang_up(&sandbox.command(&["tiny.yaml"]), controlling, "?", "esc close"), 130);
     }
 }
 

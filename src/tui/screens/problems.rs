@@ -46,7 +46,8 @@ enum Problem<'a> {
 /// The worst first.
 fn problems(app: &App) -> Vec<Problem<'_>> {
     let document = app.edit.document().map(|document| &**document);
-    let own: Vec<_> = document.into_iter().flat_map(|document| app.edit.diagnostics(document)).collect();
+    let mut own: Vec<_> = document.into_iter().flat_map(|document| app.edit.diagnostics(document)).collect();
+    own.sort_by_key(|fault| fault.span.as_ref().map_or(usize::MAX, |span| span.start));
     let mut problems: Vec<_> = own.iter().filter_map(|&fault| Some(Problem::InConfig(fault, document?))).collect();
     problems.extend(app.problems.from_log.iter().map(|fault| Problem::Elsewhere(fault, "log")));
     if let Some(live) = &app.run.live {
@@ -140,11 +141,13 @@ fn selected(app: &App) -> Option<Problem<'_>> {
 
 fn bindings(app: &App) -> Vec<Binding> {
     let problem = selected(app);
-    let open = match problem {
-        Some(Problem::InConfig(Diagnostic { span: Some(span), .. }, _)) => {
-            let byte = span.start;
-            bind("enter", "go to field", "go to the field in Edit", move |app| edit::reveal(app, byte))
-        }
+    let byte = match problem {
+        Some(Problem::InConfig(Diagnostic { span: Some(span), .. }, _)) => Some(span.start),
+        _ => None,
+    };
+    let open = match byte {
+        Some(_) if !app.edit.has_form() => Binding { keys: "enter", label: "go to line", ..edit::editor_binding(byte) },
+        Some(byte) => bind("enter", "go to field", "go to the field in Edit", move |app| edit::reveal(app, byte)),
         _ => bind("enter", "details", "read all of it", show).unless(problem.is_none(), "Nothing is selected."),
     };
     let own = app.edit.document().into_iter().flat_map(|document| &document.diagnostics);
@@ -157,7 +160,7 @@ fn bindings(app: &App) -> Vec<Binding> {
             .unless(none_safe, "No fix is beyond doubt."),
         edit::undo_binding(app),
         bind("s ctrl-s", "save", "show the changes, and save them", edit::ask_to_save),
-        edit::editor_binding(),
+        edit::editor_binding(byte),
         global::search("filter", "keep the problems that have every word"),
     ]
 }

@@ -110,3 +110,10 @@ fn every_corpus_config_is_saved_as_it_was_and_changed_in_one_place() {
     }
     assert!(changed > 100, "{changed}");
 }
+
+#[test]
+fn sections_are_a_key_apart_and_codes_have_their_meaning() {
+    let mut driver = Driver::editing(CONFIG);
+    driver.keys("]]]").shows("╭ ForkParameters").keys("↓[[").shows("╭ BenchmarkCommonParameters");
+    driver.keys("/datainittypeab⏎⏎").shows("random, default");
+}

@@ -72,7 +72,7 @@ impl Driver {
                 Effect::Service(Request::Work(slot, _)) if self.withheld.contains(&slot) => {}
                 Effect::Service(Request::Work(_, work)) => self.app.update(work()),
                 Effect::Service(request) => self.requests.push(request),
-                Effect::Editor(_) => {}
+                Effect::Editor(..) => {}
             }
         }
         self

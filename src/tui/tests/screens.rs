@@ -43,6 +43,10 @@ fn a_log_becomes_a_config() {
     driver.open("logs").keys("⏎").shows("has no type").keys("t␡D⏎").shows("sizes_tuning.yaml").shows("D NN");
     driver.keys("s⏎");
     assert!(driver.read("sizes_tuning.yaml").contains("640, 480"));
+
+    let call = "- { rocblas_function: rocblas_sgemm, transA: N, transB: T, M: 8, N: 9, K: 7, call_count: 12 }\n";
+    driver.write("bert.profile.yaml", call);
+    driver.open("bert.profile.yaml").shows("bert_tuning.yaml").keys("G").shows("[8, 9, 1, 7] ×12");
 }
 
 #[test]
@@ -79,6 +83,15 @@ fn a_run_is_set_up_watched_and_steered() {
         driver.requests.iter().filter_map(|request| if let Request::Command(it) = request { Some(*it) } else { None });
     assert!(commands.eq([Command::Pause, Command::Resume, Command::SkipGroup, Command::Stop]));
     assert!(!driver.app.quit);
+}
+
+#[test]
+fn the_clock_goes_on_while_the_engine_is_silent() {
+    let mut driver = Driver::editing(CONFIG);
+    driver.keys("r⏎");
+    feed_run(&mut driver);
+    (0..5).for_each(|_| _ = driver.send(Message::Tick));
+    driver.shows("0:39 left");
 }
 
 #[test]

@@ -82,7 +82,7 @@ pub fn placed(fault: &Diagnostic, text: &str, context: usize) -> Vec<Line<'stati
 }
 
 /// The numbered lines around a span, with carets under its first line.
-fn excerpt(text: &str, span: &Range<usize>, context: usize, style: Style) -> Vec<Line<'static>> {
+pub fn excerpt(text: &str, span: &Range<usize>, context: usize, style: Style) -> Vec<Line<'static>> {
     let start = text.floor_char_boundary(span.start);
     let number = position(text, start).0;
     let around = text.split('\n').zip(1..).skip(number.saturating_sub(context + 1));

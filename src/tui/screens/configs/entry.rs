@@ -84,9 +84,7 @@ pub fn list(folder: &Path, is_home: bool, recent_file: Option<&Path>) -> (Vec<En
     for path in files.iter().flatten() {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let kind = match extension.to_str().filter(|_| path.is_file()) {
-            Some("yaml" | "yml") => kind_of(path),
-            Some("csv" | "log") if kind_of(path) == Kind::Results => Kind::Results,
-            Some("csv" | "log") => Kind::Log,
+            Some("yaml" | "yml" | "csv" | "log") => kind_of(path),
             _ if path.is_dir() => kind_of(path),
             _ => continue,
         };
@@ -96,15 +94,21 @@ pub fn list(folder: &Path, is_home: bool, recent_file: Option<&Path>) -> (Vec<En
     (entries, files.err().map(|error| Diagnostic::from_error(&error)))
 }
 
-/// `Results`, `Folder`, or else `Config`.
+/// `Results`, `Folder`, `Log`, or else `Config`.
 pub fn kind_of(path: &Path) -> Kind {
-    use results::Kind::{Logic, MasterLibrary, Solutions, Table};
-    let holds_results = |path: &Path| matches!(results::recognise(path), Logic | MasterLibrary | Solutions | Table);
+    use results::Kind::{Calls, Logic, MasterLibrary, Other, Solutions, Table};
     if !path.is_dir() {
-        return if path.is_file() && holds_results(path) { Kind::Results } else { Kind::Config };
+        let is_list = ["csv", "log"].iter().any(|own| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(own)));
+        return match path.is_file().then(|| results::recognise(path)) {
+            Some(Logic | MasterLibrary | Solutions | Table) => Kind::Results,
+            Some(Calls) => Kind::Log,
+            Some(Other) if is_list => Kind::Log,
+            _ => Kind::Config,
+        };
     }
     // Upstream names results after their problem type, which spares opening the other files.
-    let is_result = |file: &PathBuf| format::file_name(file).contains("Cij") && file.is_file() && holds_results(file);
+    let is_result =
+        |file: &PathBuf| format::file_name(file).contains("Cij") && file.is_file() && kind_of(file) == Kind::Results;
     let marked =
         ["2_BenchmarkData", "3_LibraryLogic"].iter().any(|name| path.ends_with(name) || path.join(name).is_dir());
     let found = || results::files_in(path).is_ok_and(|files| files.iter().any(is_result));

@@ -68,6 +68,7 @@ pub fn open_path(app: &mut App, given: &Path) -> Result<()> {
     match entry::kind_of(&path) {
         Kind::Results => results::open(app, path),
         Kind::Folder => browse(app, path),
+        Kind::Log => draft_from_log(app, path, Assumptions::default()),
         _ => {
             edit::load(app, Source { path, text: None })?;
             app.go(Tab::Edit);
@@ -247,7 +248,7 @@ fn draft_from_log(app: &mut App, log: PathBuf, assumptions: Assumptions) {
         move || workload::draft_config(&sources, assumptions),
         move |app, draft| match draft {
             Ok(draft) => {
-                let stem = log.file_stem().unwrap_or_default().to_string_lossy();
+                let stem = log.file_prefix().unwrap_or_default().to_string_lossy();
                 let path = app.folder.join(format!("{stem}_tuning.yaml"));
                 app.tell(draft.summary());
                 app.problems.from_log = draft.diagnostics;

@@ -142,7 +142,9 @@ fn activate(app: &mut App) {
     let (title, current) = (spot.row().key.clone(), spot.0.value(spot.row()));
     let choice = |value: &Value, ticked| {
         let is_default = spot.row().parameter.is_some_and(|parameter| parameter.default == spot.normal(value));
-        Choice { name: flow(value), note: if is_default { "default" } else { "" }.into(), ticked }
+        let meaning = spot.row().parameter.and_then(|parameter| parameter.meaning(value));
+        let notes: Vec<_> = meaning.into_iter().chain(is_default.then_some("default")).collect();
+        Choice { name: flow(value), note: notes.join(", "), ticked }
     };
     match control(&spot.0, spot.row()) {
         Control::Section => add_key(app),

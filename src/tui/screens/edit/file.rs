@@ -138,13 +138,17 @@ fn save(app: &mut App) {
     });
 }
 
-pub fn editor_binding() -> Binding {
-    bind("e", "$EDITOR", "open the file in your own editor", |app| match &app.edit.buffer {
+/// `byte` is the place in the text to start at.
+pub fn editor_binding(byte: Option<usize>) -> Binding {
+    bind("e", "$EDITOR", "open the file in your own editor, at this line", move |app| match &app.edit.buffer {
         Some(buffer) if buffer.is_dirty() || buffer.real_path.is_none() => {
             ask_to_save(app);
             app.warn("The editor needs the file as it stands: save it, and press e again.");
         }
-        Some(buffer) => app.effects.push_back(Effect::Editor(buffer.path.clone())),
+        Some(buffer) => {
+            let line = crate::diagnostic::position(&buffer.text, byte.unwrap_or(0)).0;
+            app.effects.push_back(Effect::Editor(buffer.path.clone(), line));
+        }
         None => app.warn("No config is open."),
     })
 }

@@ -133,6 +133,11 @@ impl Form {
         self.field(row).map(|field| field.key_span.start..field.span.end.max(field.key_span.end))
     }
 
+    /// A row's key in the text, or else the first key of its section.
+    pub fn place(&self, row: &Row) -> Option<Range<usize>> {
+        self.field(row).or(self.blocks[row.block].fields.first()).map(|field| field.key_span.clone())
+    }
+
     /// The field that holds a byte, or else the next one.
     pub fn row_at(&self, byte: usize) -> Option<usize> {
         let ends = self.rows.iter().enumerate().filter_map(|(index, row)| Some((self.span(row)?.end, index)));

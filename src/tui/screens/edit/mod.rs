@@ -68,6 +68,11 @@ impl State {
         self.form.as_ref().map(|form| &form.document)
     }
 
+    /// A text that is not YAML, or not a config, has none.
+    pub fn has_form(&self) -> bool {
+        self.form.as_ref().is_some_and(|form| !form.blocks.is_empty())
+    }
+
     /// A document's own, and the target's once it has been counted.
     pub fn diagnostics<'a>(&'a self, document: &'a Document) -> impl Iterator<Item = &'a Diagnostic> + Clone {
         let counted = self.assessment.iter().filter(|assessment| assessment.document.text == document.text);
@@ -89,6 +94,10 @@ fn bindings(app: &App) -> Vec<Binding> {
     let Some(buffer) = &app.edit.buffer else {
         return vec![bind("enter", "choose a config", "go to Configs", |app| app.go(Tab::Configs))];
     };
+    if let Some(document) = app.edit.document().filter(|_| !app.edit.has_form()) {
+        let byte = document.diagnostics.iter().find_map(|fault| Some(fault.span.as_ref()?.start));
+        return vec![Binding { keys: "e enter", ..editor_binding(byte) }, undo_binding(app)];
+    }
     let toggle_all = |app: &mut App| {
         app.edit.show_all ^= true;
         relist(app);
@@ -108,11 +117,23 @@ fn bindings(app: &App) -> Vec<Binding> {
             "list the parameters that are not set, too",
             toggle_all,
         ),
-        editor_binding(),
+        editor_binding(app.edit.selected().and_then(|(form, row)| form.place(row)).map(|span| span.start)),
+        bind("]", "next section", "go to the next section", |app| jump(app, 1)),
+        bind("[", "", "go to the previous section", |app| jump(app, -1)),
         bind("U ctrl-r", "redo", "redo", |app| travel(app, false))
             .unless(buffer.redo.is_empty(), "There is nothing to redo."),
     ];
     [&everyday[..], &file, &rare].concat()
+}
+
+fn jump(app: &mut App, direction: isize) {
+    let State { form: Some(form), list, .. } = &mut app.edit else { return };
+    let positions = std::iter::successors(Some(list.selected), |position| position.checked_add_signed(direction));
+    let mut rows = positions.skip(1).map_while(|position| list.shown.get(position).copied());
+    if let Some(heading) = rows.find(|&row| form.rows[row].kind == RowKind::Heading) {
+        list.select(heading);
+        list.offset = list.selected;
+    }
 }
 
 pub fn undo_binding(app: &App) -> Binding {

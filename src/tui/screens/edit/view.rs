@@ -3,8 +3,8 @@
 //! ```text
 //! ╭ config.yaml ─────────────────────╮╭ On cpu ──────╮
 //! ╰──────────────────────────────────╯╰──────────────╯
-//! ╭ the field: help, valid values, its diagnostics ──╮
-//! ╰──────────────────────────────────────────────────╯
+//! ╭ the field: help, its diagnostics ╮╭ Text, if wide╮
+//! ╰──────────────────────────────────╯╰──────────────╯
 //! ```
 
 use ratatui::layout::Constraint::{Fill, Length};
@@ -17,7 +17,7 @@ use super::form::{Form, Row, RowKind};
 use crate::config::edit::Shape;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::disk::yaml::flow;
-use crate::parameter::{self, Section, Status, as_int};
+use crate::parameter::{self, Section, Status, Value, as_int};
 use crate::tui::app::App;
 use crate::tui::screens::assessment::verdict;
 use crate::tui::widgets::{self, Canvas, Column, Table, text};
@@ -38,7 +38,8 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
         return canvas.note(area, &title, [advice, Line::default()].into_iter().chain(faults));
     }
     let wide = canvas.is_wide();
-    let [top, field] = widgets::rows(area, [Fill(1), Length(if wide { 8 } else { 6 })]);
+    let [top, lower] = widgets::rows(area, [Fill(1), Length(if wide { 10 } else { 6 })]);
+    let [field, source] = widgets::columns(lower, [Fill(1), Length(if wide { area.width * 2 / 5 } else { 0 })]);
     let [fields, side] = widgets::columns(top, [Fill(1), Length(if wide { area.width / 4 } else { 26 })]);
     let columns = [
         Column::text("", if wide { 30 } else { 26 }),
@@ -62,6 +63,12 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
         Some(item) => canvas.note(field, &form.rows[item].key, explain(app, form, item)),
         None => canvas.note(field, "Field", []),
     }
+    if wide {
+        let inner = canvas.panel(source, "Text");
+        let place = state.selected().and_then(|(form, row)| form.place(row));
+        let lines = place.map(|span| text::excerpt(&form.document.text, &span, 3, theme::ACCENT));
+        inner.rows().zip(lines.into_iter().flatten()).for_each(|(row, line)| canvas.line(row, line));
+    }
 }
 
 fn cells<'a>(app: &'a App, form: &'a Form, item: usize) -> Vec<Line<'a>> {
@@ -80,7 +87,7 @@ fn cells<'a>(app: &'a App, form: &'a Form, item: usize) -> Vec<Line<'a>> {
         },
         Control::Choice(_) => format!("‹ {} ›", row.text),
         Control::Join => "[x]".into(),
-        _ => row.text.clone(),
+        _ => form.field(row).and_then(|field| counted_size(&field.value)).unwrap_or_else(|| row.text.clone()),
     };
     let note = match fault {
         Some(fault) => Line::styled(&fault.message, mark.style),
@@ -88,6 +95,14 @@ fn cells<'a>(app: &'a App, form: &'a Form, item: usize) -> Vec<Line<'a>> {
     };
     let value = Line::styled(value, if row.changed { theme::WARNING } else { style });
     vec![vec![mark, Span::styled(&row.key, style), changed].into(), value, note]
+}
+
+/// The map form of a size, which configs made from logs have, with the part that tells sizes apart in front.
+fn counted_size(value: &Value) -> Option<String> {
+    let (extents, count) = (value.get("sizes")?, value.get("count"));
+    let has_more = value.as_mapping()?.len() > 1 + usize::from(count.is_some());
+    let count = count.map_or(String::new(), |count| format!(" ×{}", flow(count)));
+    Some(format!("{}{count}{}", flow(extents), if has_more { ", strided" } else { "" }))
 }
 
 /// A row's diagnostics, the worst first. Those of a value that is being typed are the ones that it would bring.

@@ -4,6 +4,7 @@ mod actions;
 mod charts;
 mod kernel;
 mod load;
+mod names;
 mod study;
 mod tables;
 

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::names;
 use crate::disk::yaml;
 use crate::problem::Size;
 use crate::results::{self, NamedSolution, Record, Results, Table, Winner};
-use crate::solution::short_name;
 use crate::tui::format;
 use crate::tui::list::searchable;
 
@@ -49,6 +49,8 @@ pub struct TableStudy {
     pub order: Vec<usize>,
     /// The parameters that vary, the one that matters most first.
     pub influences: Vec<Influence>,
+    /// What all its kernels' names have.
+    pub shared_name: String,
 }
 
 pub struct Influence {
@@ -170,7 +172,8 @@ impl TableStudy {
         let varied = values.into_iter().filter(|(_, values)| values.iter().any(|value| *value != values[0]));
         let mut influences: Vec<_> = varied.map(|(name, values)| Influence::new(name, &values, table, &best)).collect();
         influences.sort_by(|a, b| b.stake().total_cmp(&a.stake()));
-        Self { best, order, influences }
+        let shared_name = names::shared(table.solutions.iter().map(|solution| solution.name.as_str()));
+        Self { best, order, influences, shared_name }
     }
 }
 
@@ -204,21 +207,7 @@ pub fn parameters(solution: &NamedSolution) -> Vec<(String, String)> {
     let known = |(name, _): &(&str, _)| crate::parameter::find(crate::parameter::Section::Solution, name).is_some();
     let given = solution.parameters.iter().filter(known).map(|(name, value)| (name.to_owned(), yaml::flow(value)));
     let given: Vec<_> = given.collect();
-    if given.is_empty() { fields_of_name(&solution.name) } else { given }
-}
-
-/// `MT64x64x16_SE_TT4_4` has MT `64x64x16` and TT `4, 4`.
-fn fields_of_name(name: &str) -> Vec<(String, String)> {
-    let mut fields: Vec<(String, String)> = Vec::new();
-    for part in short_name(name).split('_') {
-        let initials = part.rfind(|c: char| c.is_ascii_uppercase()).map_or(0, |last| last + 1);
-        match (part.split_at(initials), fields.last_mut()) {
-            (("", value), Some(last)) => last.1 += &format!(", {}", value.replace('n', "-")),
-            (("", _) | (_, ""), _) => {}
-            ((initials, value), _) => fields.push((initials.into(), value.replace('n', "-"))),
-        }
-    }
-    fields
+    if given.is_empty() { names::parameters(&solution.name) } else { given }
 }
 
 #[cfg(test)]
@@ -252,7 +241,10 @@ mod tests {
                 influence.levels[1].value
             )
         };
-        assert_eq!(study.influences.iter().map(summary).collect::<Vec<_>>(), ["TT 50% 4, 4 2, 2", "WGM 10% 8 -1"]);
+        assert_eq!(
+            study.influences.iter().map(summary).collect::<Vec<_>>(),
+            ["ThreadTile 50% 4, 4 2, 2", "WorkGroupMapping 10% 8 -1"]
+        );
         assert_eq!(study.order, [1, 0, 2, 3]);
     }
 }

@@ -4,8 +4,8 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::study::{Entry, Study};
-use super::{Sort, State, kernel, sort_by};
+use super::study::{Entry, Placing, Study};
+use super::{Sort, State, kernel, names, sort_by};
 use crate::solution::short_name;
 use crate::tui::app::App;
 use crate::tui::widgets::{self, Canvas, Column, Hit, Table, text};
@@ -23,7 +23,7 @@ pub fn winners(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
     let inner = canvas.panel(top, &format!("Leaders at {}", format::size(&entry.record.size)));
     for (row, placing) in inner.rows().zip(study.ranking(entry)) {
         let [name, meter, speed] = widgets::columns(row, [Fill(1), Length(6), Length(7)]);
-        canvas.line(Rect { width: name.width.saturating_sub(1), ..name }, kernel_name(&study.solution(placing).name));
+        canvas.line(Rect { width: name.width.saturating_sub(1), ..name }, rival_name(study, entry, placing));
         canvas.line(meter, widgets::bar(f64::from(placing.gflops) / entry.record.gflops, meter.width, theme::GOOD));
         canvas.line(speed, Line::raw(format::measure(placing.gflops.into())).right_aligned());
     }
@@ -40,13 +40,13 @@ pub fn winners_table(state: &State, study: &Study, canvas: &mut Canvas, area: Re
         sortable(state, Column::number("GFLOP/s", 8), Sort::Speed),
         sortable(state, Column::number("Lead", 5).optional(), Sort::Lead),
     ];
-    let title = format::counted(study.entries.len(), "winner");
+    let (title, wide) = (format::counted(study.entries.len(), "winner"), canvas.is_wide());
     Table::new(&title, &columns, &state.winners).when_empty("No size has a valid time.").draw(canvas, area, |item| {
-        let Entry { record, label, lead, .. } = &study.entries[item];
+        let entry @ Entry { record, label, lead, .. } = &study.entries[item];
         vec![
             text::muted(label),
             format::size(&record.size).into(),
-            kernel_name(&record.kernel),
+            winner_name(study, entry, wide),
             format::measure(record.microseconds.unwrap_or(0.0)).into(),
             Line::styled(format::measure(record.gflops), theme::STRONG),
             text::muted(format::lead(*lead)),
@@ -60,7 +60,7 @@ pub fn ranking(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
     let [table, side] = widgets::columns(area, [Fill(1), Length(if canvas.is_wide() { area.width / 3 } else { 0 })]);
     let columns = [
         Column::number("#", 4),
-        Column::text("Kernel", 24).growing(1),
+        Column::text("Kernel, as it differs from #1", 24).growing(1),
         Column::number("µs", 7),
         Column::number("GFLOP/s", 7),
         Column::number("Share", 6),
@@ -77,7 +77,7 @@ pub fn ranking(app: &App, study: &Study, canvas: &mut Canvas, area: Rect) {
         let share = f64::from(placing.gflops) / entry.record.gflops;
         vec![
             text::muted(format::count(item + 1)),
-            kernel_name(&study.solution(placing).name),
+            rival_name(study, entry, placing),
             format::measure(entry.record.microseconds.unwrap_or(0.0) / share).into(),
             Line::styled(format::measure(placing.gflops.into()), theme::STRONG),
             if share.is_finite() { format!("{:.1}%", share * 100.0).into() } else { "-".into() },
@@ -137,7 +137,7 @@ pub fn comparison(state: &State, study: &Study, canvas: &mut Canvas, area: Rect)
             format::measure(entry.record.gflops).into(),
             format::measure(other.map_or(0.0, |other| other.gflops)).into(),
             change.unwrap_or_default(),
-            kernel_name(&entry.record.kernel),
+            winner_name(study, entry, false),
             text::muted(other.map_or("", |other| short_name(&other.kernel))),
         ]
     });
@@ -153,6 +153,14 @@ fn sortable(state: &State, column: Column, sort: Sort) -> Column {
     column.sortable(Hit::Call(sort_by, sort as usize), (state.sort == sort).then(|| sort.is_descending(state.reversed)))
 }
 
-fn kernel_name(name: &str) -> Line<'_> {
-    Line::styled(short_name(name), theme::KERNEL)
+fn winner_name(study: &Study, entry: &Entry, in_full: bool) -> Line<'static> {
+    let (name, shared) = (&entry.record.kernel, &study.tables[entry.winner.table].shared_name);
+    Line::styled(if in_full { short_name(name).into() } else { names::apart_from(name, shared) }, theme::KERNEL)
+}
+
+fn rival_name(study: &Study, entry: &Entry, placing: Placing) -> Line<'static> {
+    match (placing.table, placing.solution) == (entry.winner.table, entry.winner.solution) {
+        true => winner_name(study, entry, false),
+        false => Line::styled(names::apart_from(&study.solution(placing).name, &entry.record.kernel), theme::KERNEL),
+    }
 }

@@ -12,7 +12,7 @@ use crate::solution::{Resources, short_name};
 use crate::tui::list::{List, searchable};
 use crate::tui::screens::sensors;
 use crate::tui::widgets::text;
-use crate::tui::{format, theme};
+use crate::tui::{TICK, format, theme};
 
 const LOG_KEPT: usize = 1000;
 
@@ -36,7 +36,7 @@ pub struct Live {
     pub compiled: Vec<Compiled>,
     /// Of the winners, or of the compiled kernels when only compiling.
     pub list: List,
-    /// The time and the speed of each new record.
+    /// The best speed among the winners, each time that it changed.
     pub records: Vec<(f64, f64)>,
     pub sensors: sensors::History,
     pub gain: Option<String>,
@@ -44,6 +44,8 @@ pub struct Live {
     pub diagnostics: Vec<Diagnostic>,
     pub failures: Vec<Failure>,
     problems: Vec<(String, String)>,
+    /// Ticks since the engine last told of its progress.
+    silence: u32,
 }
 
 pub struct Compiled {
@@ -80,7 +82,7 @@ impl Live {
                 self.note(format!("{}{work}", title.trim_end()).into());
                 self.stage = Some(stage);
             }
-            Event::Progress(progress) => self.progress = progress,
+            Event::Progress(progress) => (self.progress, self.silence) = (progress, 0),
             Event::Compiled { kernel, resources, file } => {
                 self.compiled.push(Compiled { kernel, resources, file });
                 self.rows_changed();
@@ -101,6 +103,18 @@ impl Live {
             }
             Event::Wrote { path } => self.note(format!("Wrote {}", format::path(&path, folder)).into()),
             Event::Finished(summary) => self.summary = Some(summary),
+        }
+    }
+
+    /// Keeps the clocks going through a long step, such as building the library.
+    pub fn tick(&mut self) {
+        self.silence += 1;
+        if self.silence > 1 && !self.paused {
+            self.progress.seconds += TICK.as_secs_f64();
+            self.progress.seconds_left.iter_mut().for_each(|left| *left = (*left - TICK.as_secs_f64()).max(1.0));
+        }
+        if self.list.is_filtered() {
+            self.refilter();
         }
     }
 
@@ -133,16 +147,23 @@ impl Live {
     }
 
     fn crown(&mut self, winner: Winner) {
-        if self.records.last().is_none_or(|record| winner.gflops > record.1) {
-            self.records.push((self.progress.seconds, winner.gflops));
-        }
+        let record = self.records.last().map_or(0.0, |record| record.1);
+        let mut best = record.max(winner.gflops);
         match self.winners.binary_search_by_key(&(winner.group, winner.position), |old| (old.group, old.position)) {
-            Ok(place) => self.winners[place] = winner,
+            // A leader's first time may have been a lucky one.
+            Ok(place) => {
+                if std::mem::replace(&mut self.winners[place], winner).gflops >= best {
+                    best = self.winners.iter().map(|winner| winner.gflops).fold(0.0, f64::max);
+                }
+            }
             Err(place) => {
                 self.size_width = self.size_width.max(format::size(&winner.size).chars().count());
                 self.winners.insert(place, winner);
                 self.rows_changed();
             }
+        }
+        if best != record {
+            self.records.push((self.progress.seconds, best));
         }
     }
 

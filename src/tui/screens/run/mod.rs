@@ -85,7 +85,7 @@ pub fn set_up(app: &mut App) {
 
 pub fn tick(app: &mut App) {
     app.run.ticks += 1;
-    app.run.live.iter_mut().filter(|live| live.list.is_filtered()).for_each(Live::refilter);
+    app.run.live.iter_mut().for_each(Live::tick);
 }
 
 pub fn event(app: &mut App, event: Event) {

@@ -90,7 +90,9 @@ fn draw_header(app: &App, live: &Live, canvas: &mut Canvas, area: Rect) {
     canvas.line(name, left);
     canvas.line(meter, widgets::bar(*fraction, meter.width, style));
     canvas.line(figures, right);
-    if let Some(stage) = live.stage.as_ref().filter(|stage| !stage.problem.is_empty()) {
+    if live.stage.as_ref().is_some_and(|stage| stage.name == "Library") {
+        canvas.line(third, text::muted("Building the library of the winners. Results has them already."));
+    } else if let Some(stage) = live.stage.as_ref().filter(|stage| !stage.problem.is_empty()) {
         let place =
             format!("{}  {} {}  ", format::file_name(&stage.config), live.problem(&stage.problem), format::size(size));
         canvas.line(third, vec![Span::styled(place, theme::MUTED), Span::styled(short_name(kernel), theme::KERNEL)]);

@@ -20,9 +20,7 @@ const WAVE: usize = 32;
 pub fn tune<'a>(session: &mut Session<'a>, tasks: &'a [Task<'a>]) -> Flow {
     for task in tasks {
         match tune_group(session, task) {
-            Err(Halt::SkipGroup) => {
-                session.reporter.report(Diagnostic::notice(format!("skipped the rest of {}", task.label()), ""))
-            }
+            Err(Halt::SkipGroup) => session.reporter.report(task.was_skipped()),
             Err(Halt::Failed(error)) if error.is::<TooLarge>() => {
                 session.reporter.report(Diagnostic::from_error(&error))
             }

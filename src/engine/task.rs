@@ -74,6 +74,10 @@ impl<'a> Task<'a> {
         Diagnostic::error(format!("{} has no valid solution", self.label()), help)
     }
 
+    pub fn was_skipped(&self) -> Diagnostic {
+        Diagnostic::notice(format!("skipped the rest of {}", self.label()), "")
+    }
+
     pub fn explores(&self, job: &Job) -> bool {
         job.explore || self.group.explore
     }

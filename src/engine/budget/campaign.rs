@@ -7,10 +7,10 @@ use super::catalogue::Catalogue;
 use super::hunt::Hunt;
 use super::hunting::Phase;
 use super::model::CostModel;
-use super::now;
 use super::precedents::Precedents;
 use super::sizes::{self, Profile};
 use super::supply::Supply;
+use super::{measured, now};
 use crate::engine::contest::{Contest, MOST_LAPS};
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
@@ -29,7 +29,6 @@ pub struct Campaign<'a> {
     pub(super) hunts: Vec<Hunt>,
     /// The hunted rows that have had new kernels timed since their last final.
     pub(super) unproven: Vec<usize>,
-    has_begun: bool,
 }
 
 /// Sizes hunted from the start.
@@ -56,7 +55,6 @@ impl<'a> Campaign<'a> {
             hunted: Vec::new(),
             hunts: Vec::new(),
             unproven: Vec::new(),
-            has_begun: false,
         };
         let mut allowance = seconds - campaign.serving_reserve(seconds);
         while campaign.hunts.len() < FIRST_HUNTS
@@ -67,12 +65,16 @@ impl<'a> Campaign<'a> {
         Ok(campaign)
     }
 
-    /// Works until `end`, or until nothing is left to try. It may be given another turn.
-    pub fn take_turn(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
+    /// Takes up what the store has, and waits for a first kernel. `end` is about when its turn will be over.
+    pub fn begin(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
+        self.announce(session);
+        self.restore(session, end)?;
+        self.order_seeds(session)?;
+        self.await_a_kernel(session)
+    }
+
+    pub fn announce(&self, session: &Session<'_>) {
         session.reporter.send(self.contest.task.stage("Final", self.catalogue.permutations(), self.profiles.len()));
-        let outcome = self.work(session, end);
-        self.cancel_orders(session);
-        outcome
     }
 
     pub fn could_improve(&self) -> bool {
@@ -90,13 +92,9 @@ impl<'a> Campaign<'a> {
         self.profiles.len() as f64 * (20e-6 + 40e-9 * self.contest.entries.len() as f64)
     }
 
-    fn work(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
+    /// Works until `end`, or until nothing is left to try. It may be given another turn.
+    pub fn take_turn(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
         let seconds = end - now(session);
-        if !std::mem::replace(&mut self.has_begun, true) {
-            self.restore(session, end)?;
-            self.order_seeds(session)?;
-            self.await_a_kernel(session)?;
-        }
         for part in (seconds > EARLY_RACE.0).then_some(EARLY_RACE.1).into_iter().chain([1.0]) {
             let start = now(session);
             let reserve = self.serving_reserve(end - start).max(self.finals_reserve(seconds));
@@ -106,10 +104,10 @@ impl<'a> Campaign<'a> {
         }
         self.serve(session, end - self.own_closing())?;
         loop {
-            let (start, last_moment) = (now(session), end - self.finals_reserve(seconds) - self.own_closing());
+            let (before, last_moment) = (measured(session), end - self.finals_reserve(seconds) - self.own_closing());
             self.hunt(session, last_moment, last_moment, Phase::AfterServing)?;
             self.settle(session, end)?;
-            if now(session) - start < 0.2 {
+            if measured(session) == before {
                 break;
             }
         }

@@ -1,20 +1,23 @@
 //! The part of a budget that is kept back for writing the outputs.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::campaign::Campaign;
 use super::model::CostModel;
 use super::now;
+use crate::engine::compilers::Orders;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
 use crate::engine::task::Task;
 use crate::engine::{Spread, assemble, gain};
-use crate::kernel::Program;
+use crate::kernel::{self, Kernel, Program};
+use crate::library::Slot;
 use crate::logic::{Labels, Logic};
 use crate::problem::ProblemType;
-use crate::target::Platform;
+use crate::target::{Platform, Target};
 
 pub struct Closing {
     budget: f64,
@@ -22,7 +25,9 @@ pub struct Closing {
     earliest_end: f64,
     /// To link the library, and to compile the winners that it cannot take from the cache.
     seconds: f64,
-    programs: HashSet<(ProblemType, Program)>,
+    target: Target,
+    programs: HashSet<(Arc<ProblemType>, Program)>,
+    orders: Orders,
     rehearsal: Option<JoinHandle<()>>,
 }
 
@@ -32,7 +37,9 @@ const COMPARING_SHARE: f64 = 0.04;
 const LEAST_TUNING: f64 = 2.0;
 /// For the vendor's kernels of one problem type.
 const LOADING_SECONDS: f64 = 0.4;
-const SECONDS_PER_SIZE: f64 = 40e-6;
+const SECONDS_PER_SIZE: f64 = 120e-6;
+/// The part of a budget that is kept for what cannot be foreseen.
+const MARGIN: f64 = 0.005;
 
 impl Closing {
     /// Rehearses with a library that has no winners. That leaves all its other parts in the cache, so the real one
@@ -54,10 +61,17 @@ impl Closing {
             drop(sender);
         });
         let sizes: usize = tasks.iter().map(|task| task.group.sizes.len()).sum();
-        let comparing = seconds_to_compare(session, tasks).min(COMPARING_SHARE * budget.as_secs_f64());
-        let seconds = LINK_SECONDS + SECONDS_PER_SIZE * sizes as f64 + comparing;
-        let (budget, programs) = (budget.as_secs_f64(), HashSet::new());
-        let mut closing = Self { budget, earliest_end: 0.0, seconds, programs, rehearsal: Some(rehearsal) };
+        let budget = budget.as_secs_f64();
+        let comparing = seconds_to_compare(session, tasks).min(COMPARING_SHARE * budget);
+        let mut closing = Self {
+            budget,
+            earliest_end: 0.0,
+            seconds: LINK_SECONDS + SECONDS_PER_SIZE * sizes as f64 + comparing + MARGIN * budget,
+            target: session.device.target.clone(),
+            programs: HashSet::new(),
+            orders: session.compilers.orders(),
+            rehearsal: Some(rehearsal),
+        };
         if session.device.target.platform() == Platform::Cpu {
             // Compilers would disturb the times.
             let _ = session.reporter.wait(&done, Duration::from_secs(600))?;
@@ -73,8 +87,16 @@ impl Closing {
 
     pub fn add_winners(&mut self, campaign: &Campaign<'_>) {
         let (contest, known) = (&campaign.contest, self.programs.len());
-        let winners = contest.entries.iter().filter(|entry| entry.wins > 0);
-        self.programs.extend(winners.map(|entry| ((*contest.problem).clone(), entry.kernel.program.clone())));
+        let Some(problem) = Slot::of(&contest.problem).map(|slot| Arc::new(slot.problem())) else { return };
+        for entry in contest.entries.iter().filter(|entry| entry.wins > 0) {
+            let Ok(Kernel { program, .. }) = kernel::generate(&problem, &entry.variants[0].0, &self.target) else {
+                continue;
+            };
+            // The library has the batched, strided form of each kernel, and a GPU can go on measuring while that compiles.
+            if self.programs.insert((problem.clone(), program.clone())) && self.target.platform() != Platform::Cpu {
+                self.orders.place(0, &problem, &program);
+            }
+        }
         self.seconds += (self.programs.len() - known) as f64 * campaign.seconds_to_add_a_program();
     }
 }

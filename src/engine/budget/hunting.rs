@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::campaign::Campaign;
 use super::catalogue::Description;
 use super::hunt::Hunt;
-use super::now;
 use super::outlook::{Limits, Outlook, Programs};
+use super::{measured, now};
 use crate::engine::contest::Standing;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
@@ -125,9 +125,9 @@ impl Campaign<'_> {
         self.await_quiet(session, start + left)?;
         let is_decided = |entry: usize| self.contest.entries[entry].standing != Standing::Ordered;
         let batch: Vec<_> = self.hunts[index].pending.extract_if(.., |pending| is_decided(pending.1)).collect();
-        let measured = session.reporter.progress.counts.measured;
+        let before = measured(session);
         self.probe(session, row, &batch.iter().map(|pending| pending.1).collect::<Vec<_>>())?;
-        if session.reporter.progress.counts.measured > measured && !self.unproven.contains(&row) {
+        if measured(session) > before && !self.unproven.contains(&row) {
             self.unproven.push(row);
         }
 

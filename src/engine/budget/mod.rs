@@ -44,7 +44,7 @@ const LEAST_TURN: (f64, f64) = (3.0, 0.5);
 const MOST_WAITING: usize = 16;
 
 pub fn tune<'a>(session: &mut Session<'a>, tasks: &'a [Task<'a>], budget: Duration) -> Flow {
-    let mut rota = Rota { closing: Closing::start(session, tasks, budget)?, waiting: Vec::new() };
+    let mut rota = Rota { closing: Closing::start(session, tasks, budget)?, waiting: Vec::new(), unmeasured: 0 };
     let (job, device, shares) = (session.job, session.device, shares(session, tasks));
     let (announcer, turns) = crossbeam_channel::unbounded();
     let outcome = std::thread::scope(|scope| {
@@ -59,7 +59,13 @@ pub fn tune<'a>(session: &mut Session<'a>, tasks: &'a [Task<'a>], budget: Durati
     });
     let mut outcome = outcome.and_then(|()| rota.further_turns(session, &shares));
     for campaign in std::mem::take(&mut rota.waiting) {
-        outcome = outcome.and(conclude(session, campaign, Ok(())));
+        outcome = outcome.and(rota.conclude(session, campaign, Ok(())));
+    }
+    if rota.unmeasured > 0 {
+        let message = format!("{} of the sizes were not measured, and have 0 GFLOP/s in the logic", rota.unmeasured);
+        let help =
+            "the library serves them with the kernels of their neighbours; run the same command again to measure more";
+        session.reporter.report(Diagnostic::notice(message, help));
     }
     outcome
 }
@@ -68,6 +74,8 @@ struct Rota<'a> {
     closing: Closing,
     /// Those that have had a turn and could use another.
     waiting: Vec<Campaign<'a>>,
+    /// Sizes that were given a kernel without a time.
+    unmeasured: usize,
 }
 
 impl<'a> Rota<'a> {
@@ -81,9 +89,15 @@ impl<'a> Rota<'a> {
     ) -> Flow {
         for (index, task) in tasks.iter().enumerate() {
             let _ = announcer.send(index);
-            let (start, seconds) = (now(session), turn(self.seconds_left(session), &shares[index..], 0));
-            let campaign = Campaign::new(session, task, seconds)?;
-            self.give_turn(session, campaign, start + seconds)?;
+            let end = |rota: &Self, session: &Session<'_>| {
+                now(session) + turn(rota.seconds_left(session), &shares[index..], 0)
+            };
+            let campaign = Campaign::new(session, task, end(self, session) - now(session))?;
+            self.give_turn(session, campaign, |rota, session, campaign| {
+                campaign.begin(session, end(rota, session))?;
+                // The wait for a driver and for first kernels is at the cost of all groups.
+                campaign.take_turn(session, end(rota, session))
+            })?;
         }
         Ok(())
     }
@@ -93,24 +107,33 @@ impl<'a> Rota<'a> {
             let count = ((self.seconds_left(session) / LEAST_TURN.0) as usize).clamp(1, self.waiting.len());
             let share = |campaign: &Campaign<'_>| shares[campaign.contest.task.number];
             let shares: Vec<f64> = self.waiting[..count].iter().map(share).collect();
-            let start = now(session);
+            let before = measured(session);
             for index in 0..count {
                 let (campaign, seconds) =
                     (self.waiting.remove(0), turn(self.seconds_left(session), &shares[index..], 0));
-                self.give_turn(session, campaign, now(session) + seconds)?;
+                campaign.announce(session);
+                self.give_turn(session, campaign, |_, session, campaign| {
+                    campaign.take_turn(session, now(session) + seconds)
+                })?;
             }
             // What is left to try does not fit in the time.
-            if now(session) - start < 0.1 {
+            if measured(session) == before {
                 break;
             }
         }
         Ok(())
     }
 
-    fn give_turn(&mut self, session: &mut Session<'a>, mut campaign: Campaign<'a>, end: f64) -> Flow {
+    fn give_turn(
+        &mut self,
+        session: &mut Session<'a>,
+        mut campaign: Campaign<'a>,
+        work: impl FnOnce(&Self, &mut Session<'a>, &mut Campaign<'a>) -> Flow,
+    ) -> Flow {
         let deadline = Duration::from_secs_f64(self.closing.tuning_ends() + GRACE);
         session.reporter.deadline = Some(deadline);
-        let outcome = campaign.take_turn(session, end);
+        let outcome = work(self, session, &mut campaign);
+        campaign.cancel_orders(session);
         session.reporter.deadline = None;
         let outcome = match outcome {
             Err(Halt::SkipGroup) if session.reporter.elapsed() >= deadline => Ok(()),
@@ -121,25 +144,21 @@ impl<'a> Rota<'a> {
             self.waiting.push(campaign);
             return Ok(());
         }
-        conclude(session, campaign, outcome)
+        self.conclude(session, campaign, outcome)
+    }
+
+    fn conclude(&mut self, session: &mut Session<'_>, mut campaign: Campaign<'_>, outcome: Flow) -> Flow {
+        let outcome = outcome.map(|()| self.unmeasured += campaign.presume_the_rest(session));
+        match publish::conclude(session, &mut campaign.contest, outcome) {
+            Err(Halt::SkipGroup) => session.reporter.report(campaign.contest.task.was_skipped()),
+            outcome => outcome?,
+        }
+        Ok(())
     }
 
     fn seconds_left(&self, session: &Session<'_>) -> f64 {
         let writing: f64 = self.waiting.iter().map(Campaign::seconds_to_write).sum();
         (self.closing.tuning_ends() - writing - now(session)).max(0.0)
-    }
-}
-
-fn conclude(session: &mut Session<'_>, mut campaign: Campaign<'_>, outcome: Flow) -> Flow {
-    let outcome = outcome.map(|()| campaign.presume_the_rest(session));
-    match publish::conclude(session, &mut campaign.contest, outcome) {
-        Err(Halt::SkipGroup) => {
-            session
-                .reporter
-                .report(Diagnostic::notice(format!("skipped the rest of {}", campaign.contest.task.label()), ""));
-            Ok(())
-        }
-        outcome => outcome,
     }
 }
 
@@ -164,6 +183,10 @@ fn shares(session: &Session<'_>, tasks: &[Task<'_>]) -> Vec<f64> {
 /// Seconds since the run began, without its pauses.
 fn now(session: &Session<'_>) -> f64 {
     session.reporter.elapsed().as_secs_f64()
+}
+
+fn measured(session: &Session<'_>) -> u64 {
+    session.reporter.progress.counts.measured
 }
 
 #[test]

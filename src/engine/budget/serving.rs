@@ -3,7 +3,6 @@
 use super::campaign::Campaign;
 use super::now;
 use super::outlook::arguments;
-use crate::diagnostic::Diagnostic;
 use crate::engine::contest::Standing;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
@@ -16,7 +15,7 @@ const LEADERS: usize = 8;
 /// The kernels that a size which is not hunted tries, when time is short and when it is plentiful.
 const TRIES: (usize, usize) = (2, 10);
 /// The most of a group's time that is kept for those sizes.
-const SERVING_SHARE: f64 = 0.5;
+const SERVING_SHARE: f64 = 0.6;
 
 impl Campaign<'_> {
     /// The most promising of the hunts' leaders that have not been tried at a size.
@@ -113,7 +112,8 @@ impl Campaign<'_> {
     }
 
     /// Gives each size that still has no winner the likeliest kernel that won elsewhere, without measuring it.
-    pub fn presume_the_rest(&mut self, session: &mut Session<'_>) {
+    /// Returns how many those are.
+    pub fn presume_the_rest(&mut self, session: &Session<'_>) -> usize {
         let mut presumed = 0;
         for row in 0..self.profiles.len() {
             self.contest.reinstate(session, row);
@@ -126,14 +126,7 @@ impl Campaign<'_> {
             self.contest.rows[row].winner = entry;
             presumed += usize::from(entry.is_some() && self.profiles[row].original == row);
         }
-        if presumed > 0 {
-            let message = format!(
-                "{presumed} of the sizes of {} were not measured, and have 0 GFLOP/s in the logic",
-                self.contest.task.label()
-            );
-            let help = "the library serves them with the kernels of their neighbours; run the same command again to measure more";
-            session.reporter.report(Diagnostic::notice(message, help));
-        }
+        presumed
     }
 
     /// For a group whose time ran out before any of its kernels had compiled.

@@ -49,6 +49,12 @@ fn bench_lines_are_counted_and_other_lines_skipped() {
 }
 
 #[test]
+fn a_loggers_colours_do_not_spoil_a_record() {
+    let log = "\x1b[36m(rank 0)\x1b[0m \x1b[1;32m./rocblas-bench -f gemm -r f32_r -m 8 -n 9 -k 10\x1b[0m\n";
+    assert_eq!(sizes(new("calls.log", log, &[])), ["SSS NN {sizes: [8, 9, 1, 10], count: 1}"]);
+}
+
+#[test]
 fn traces_are_read_by_position() {
     let log = "rocblas_create_handle,atomics_allowed\n\
         rocblas_cgemm,N,T,2,3,4,(1,0),0x1,2,0x2,3,(0: 0),0x3,2,atomics_allowed\n\

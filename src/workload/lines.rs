@@ -1,9 +1,12 @@
 //! The lines of a file that may be far larger than memory.
 
+use std::borrow::Cow;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
 /// No record is this long, so the rest of such a line is not kept.
 const LONGEST_LINE: usize = 1 << 16;
@@ -24,7 +27,7 @@ pub fn for_each(path: &Path, mut visit: impl FnMut(u64, &str)) -> Result<()> {
         if end.is_some() || buffer.is_empty() {
             let text = encoding_rs::UTF_8.decode_without_bom_handling(&line).0;
             if !text.trim().is_empty() {
-                visit(number, &text);
+                visit(number, &without_colours(&text));
             }
             let Some(end) = end else { return Ok(()) };
             number += u64::from(!(after_return && line.is_empty() && buffer[end] == b'\n'));
@@ -33,4 +36,10 @@ pub fn for_each(path: &Path, mut visit: impl FnMut(u64, &str)) -> Result<()> {
         }
         reader.consume(length + usize::from(end.is_some()));
     }
+}
+
+/// Loggers colour their lines even when they go to a file.
+fn without_colours(line: &str) -> Cow<'_, str> {
+    static CODE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[A-Za-z]").ok());
+    CODE.as_ref().filter(|_| line.contains('\x1b')).map_or(line.into(), |code| code.replace_all(line, ""))
 }

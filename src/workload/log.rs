@@ -115,7 +115,7 @@ fn tunable_op(kind: &str, rest: &str) -> Option<Result<Record, Skip>> {
         return Some(Err(Skip::Types));
     }
     ["Gemm", "GemmStridedBatched", "GemmAndBias"].iter().find(|name| kind.ends_with(**name))?;
-    let mut columns = rest.split([',', ';', '\t']).map(unquote);
+    let mut columns = rest.split([',', ';', '\t']).map(unquote).filter(|column| !column.is_empty());
     let (operation, key) = (columns.next()?, columns.next().unwrap_or(""));
     let mut words = key.split('_');
     let mut fields = Fields { precision: Some(operation.rsplit_once('_')?.0), ..Fields::default() };

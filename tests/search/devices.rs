@@ -29,7 +29,7 @@ fn like_gpus_share_the_sizes_and_an_unlike_one_is_left_out() {
     assert!(outcome.events("winner").iter().all(is_placed));
     assert_eq!([won(&sandbox, "out"), won(&sandbox, "out/3_LibraryLogic")], [[8, 16, 24, 32]; 2]);
     assert!(sandbox.path("out/4_LibraryClient/library/libtensile_gemm.so").is_file());
-    assert!(!sandbox.path("out/shards").exists());
+    assert!(!sandbox.path("out/tensile.shards").exists());
 
     // The merged store serves any later way of running.
     assert_eq!(totals(&finish(&mut tune(&sandbox, gpus, &[])).exits(0).json()), [0, 8]);
@@ -51,7 +51,7 @@ fn a_killed_run_goes_on_with_another_number_of_gpus() {
     running.until(is_winner);
     drop(running);
     let recorded: u64 =
-        ["out/shards/0", "out/shards/1"].map(|shard| count(&sandbox, shard, "measurement")).iter().sum();
+        ["out/tensile.shards/0", "out/tensile.shards/1"].map(|shard| count(&sandbox, shard, "measurement")).iter().sum();
     let outcome = finish(&mut tune(&sandbox, gpus, &["--devices", "all"])).exits(0);
     assert_eq!(totals(&outcome.json()), [24 - recorded, recorded]);
     assert_eq!(won(&sandbox, "out").len(), 12);

@@ -58,7 +58,7 @@ pub fn run(job: &Job, reporter: &mut Reporter) -> Flow<bool> {
         },
     };
     let (store, plans) = (Store::open(&job.output)?, plan::deal(job, count));
-    let folder = std::path::absolute(job.output.join("shards"))?;
+    let folder = std::path::absolute(job.output.join("tensile.shards"))?;
     let mut crew: Box<dyn Crew> = match &job.spread {
         Spread::Slurm(cluster) => {
             let array = slurm::Array::new(cluster, job, &folder)?;

@@ -147,7 +147,8 @@ impl Search {
         let mut leaders = Leaders::default();
         if self.choices.is_multiple_of(LOCAL_PERIOD) && self.trials.len() > OPENING * 3 / 2 {
             for &trial in &ranking[..3] {
-                let moves = neighbours(domain, &self.trials[trial].0.point, &mut self.random);
+                let from = &self.trials[trial].0.point;
+                let moves = neighbours(domain.axes(from.grid), from, &mut self.random);
                 leaders.consider(moves, self, domain);
                 if !leaders.ranked.is_empty() {
                     return leaders.winner(&self.surrogate);
@@ -158,7 +159,7 @@ impl Search {
         leaders.consider(moves, self, domain);
         for _ in 0..3 {
             let from = leaders.ranked.first()?.1.point.clone();
-            leaders.consider(neighbours(domain, &from, &mut self.random), self, domain);
+            leaders.consider(neighbours(domain.axes(from.grid), &from, &mut self.random), self, domain);
             if leaders.ranked[0].1.point == from {
                 break;
             }
@@ -191,7 +192,8 @@ impl Search {
     /// trials, and points from anywhere.
     fn moves(&mut self, domain: &mut impl Domain, ranking: &[usize]) -> Vec<Point> {
         let mut moves = std::mem::take(&mut self.shortlist);
-        moves.extend(neighbours(domain, &self.trials[ranking[0]].0.point, &mut self.random));
+        let best = &self.trials[ranking[0]].0.point;
+        moves.extend(neighbours(domain.axes(best.grid), best, &mut self.random));
         moves.extend((0..SAMPLES).map(|_| domain.sample(&mut self.random)));
         for _ in 0..2 * MUTATIONS {
             let rank = self.random.f32().powi(3) * ranking.len() as f32 / 2.0;
@@ -263,9 +265,9 @@ impl Leaders {
 }
 
 /// The points that differ from `from` on one axis. Of a long axis, only some values are taken.
-fn neighbours(domain: &impl Domain, from: &Point, random: &mut Rng) -> Vec<Point> {
+pub fn neighbours(axes: &[usize], from: &Point, random: &mut Rng) -> Vec<Point> {
     let mut points = Vec::new();
-    for (axis, &length) in domain.axes(from.grid).iter().enumerate() {
+    for (axis, &length) in axes.iter().enumerate() {
         for choice in random.choose_multiple((0..length).filter(|&choice| choice != from.choices[axis]), AXIS_STEPS) {
             let mut point = from.clone();
             point.choices[axis] = choice;

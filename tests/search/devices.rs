@@ -50,8 +50,10 @@ fn a_killed_run_goes_on_with_another_number_of_gpus() {
     let mut running = Running::start(&mut tune(&sandbox, gpus, &["--devices", "0,1"]));
     running.until(is_winner);
     drop(running);
-    let recorded: u64 =
-        ["out/tensile.shards/0", "out/tensile.shards/1"].map(|shard| count(&sandbox, shard, "measurement")).iter().sum();
+    let recorded: u64 = ["out/tensile.shards/0", "out/tensile.shards/1"]
+        .map(|shard| count(&sandbox, shard, "measurement"))
+        .iter()
+        .sum();
     let outcome = finish(&mut tune(&sandbox, gpus, &["--devices", "all"])).exits(0);
     assert_eq!(totals(&outcome.json()), [24 - recorded, recorded]);
     assert_eq!(won(&sandbox, "out").len(), 12);

@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::catalogue::{Catalogue, Description};
 use super::outlook::{Limits, Outlook, Programs};
-use crate::search::{Candidate, Domain, Point, Search};
+use crate::search::{Candidate, Domain, Point, Search, neighbours};
 
 pub struct Hunt {
     pub row: usize,
@@ -28,6 +28,8 @@ pub struct Hunt {
     pub stock_seen: usize,
     /// Those that it may yet borrow, each with its entry and its estimate.
     stock: Vec<(Rc<Description>, usize, f64)>,
+    /// The last leader whose other launches were tried.
+    polished: Option<Point>,
     hasty_choices: usize,
     search: Search,
     outlook: Outlook,
@@ -35,6 +37,7 @@ pub struct Hunt {
 
 /// In haste, one round of the search's thinking supplies this many kernels.
 const HASTY_CHOICES: usize = 4;
+const POLISHES: usize = 10;
 
 impl Hunt {
     pub fn new(row: usize, outlook: Outlook, catalogue: &Catalogue) -> Self {
@@ -49,6 +52,7 @@ impl Hunt {
             rest: 0,
             stock_seen: 0,
             stock: Vec::new(),
+            polished: None,
             hasty_choices: 0,
             search: Search::new(row as u64),
             outlook,
@@ -101,6 +105,19 @@ impl Hunt {
             }
             !is_taken
         });
+    }
+
+    /// Makes seeds of a new leader's other launches. They need no compiler, and differ by too little for the search to
+    /// foresee.
+    pub fn polish(&mut self, catalogue: &mut Catalogue, leader: &Description) {
+        if self.polished.replace(leader.point.clone()).as_ref() == Some(&leader.point) {
+            return;
+        }
+        let mut random = Rng::with_seed(self.row as u64);
+        let points = neighbours(catalogue.axes(leader.point.grid), &leader.point, &mut random);
+        let kin =
+            points.iter().filter_map(|point| catalogue.describe(point)).filter(|kin| kin.program == leader.program);
+        random.choose_multiple(kin, POLISHES).into_iter().for_each(|seed| self.seeds.push_front(seed));
     }
 
     /// Puts the pending kernels with these entries back among the seeds.

@@ -152,6 +152,10 @@ impl Campaign<'_> {
         let launch = self.launch_seconds(row, self.pace());
         let fitting = |(most, seconds): (usize, f64)| ((seconds.min(left / 4.0) / launch) as usize).min(most);
         let (microseconds, is_hasty) = (1e6 * left.max(0.5) / 3.0, launch < CHEAP_LAUNCH);
+        // A leader of the first few seeds is unlikely to last.
+        if let [(leader, _), _, _, _, ..] = self.contest.ranking(row)[..] {
+            self.hunts[index].polish(&mut self.catalogue, &self.supply.kernels[&leader]);
+        }
         for entry in self.suggestions(row, 4).into_iter().rev() {
             self.hunts[index].seeds.push_front(self.supply.kernels[&entry].clone());
         }

@@ -38,6 +38,9 @@ const RUNNERS: (usize, usize, usize) = (20, 20, 100);
 /// A final repeats each round up to this many times, and lets that many times the runners start, from further behind.
 pub const MOST_LAPS: usize = 4;
 
+const MOST_RACES: usize = 3;
+const SUSTAINED_MICROSECONDS: f64 = 3000.0;
+
 /// A launch this long averages out its own noise, and needs only a short race.
 const LONG_MICROSECONDS: f64 = 20e3;
 
@@ -50,16 +53,8 @@ const SALVAGE_TIME: Duration = Duration::from_secs(3);
 impl Contest<'_> {
     /// Gives a size its winner, from the kernels that have been probed there.
     pub fn crown(&mut self, session: &mut Session<'_>, row: usize) -> Flow {
-        let (start, mut raced) = (Instant::now(), false);
-        // A race can show the leaders to be slower than another kernel's probe, which then has its turn.
-        for _ in 0..3 {
-            let runners = self.runners(row, 1);
-            if !self.is_open(row, &runners) {
-                break;
-            }
-            self.race(session, row, runners, 1)?;
-            raced = true;
-        }
+        let start = Instant::now();
+        let raced = self.decide(session, row, None)?;
         if !self.rows[row].too_large {
             let modelled = self.cost.race(&self.rows[row].size, self.entries.len() as f64);
             session.reporter.meter.credit(self.task.number, Activity::Race, modelled, raced.then(|| start.elapsed()));
@@ -69,8 +64,35 @@ impl Contest<'_> {
 
     /// Races a size's leaders whether or not they have raced before. It takes about the square of `laps` times as long.
     pub fn hold_final(&mut self, session: &mut Session<'_>, row: usize, laps: usize) -> Flow {
-        self.race(session, row, self.runners(row, laps), laps)?;
-        self.crown(session, row)
+        let victor = self.race(session, row, self.runners(row, laps), laps)?;
+        self.decide(session, row, victor)?;
+        self.confirm(session, row)
+    }
+
+    /// Races until the fastest time is that of the latest race's victor. False if no race was needed.
+    ///
+    /// A device that has heated up is slower, so a time from before a race can lead without being better. Its kernel
+    /// then has its turn beside the victor. If that goes on, the times that still lead are put just behind the victor's.
+    fn decide(&mut self, session: &mut Session<'_>, row: usize, mut victor: Option<usize>) -> Flow<bool> {
+        for _ in 0..MOST_RACES {
+            let mut runners = self.runners(row, 1);
+            if !self.is_open(row, &runners) && victor.is_none_or(|victor| self.ahead_of(row, victor).is_empty()) {
+                return Ok(victor.is_some());
+            }
+            runners.extend(victor.filter(|victor| !runners.contains(victor)));
+            victor = self.race(session, row, runners, 1)?;
+        }
+        if let Some((victor, time)) = victor.and_then(|victor| Some((victor, self.cell(row, victor).microseconds()?))) {
+            let behind = |entry: usize| (entry, Outcome::Microseconds(time * (1.0 + 3.0 * self.noise())));
+            let stale: Vec<_> = self.ahead_of(row, victor).into_iter().map(behind).collect();
+            self.record(session, row, stale, Rigour::Probed)?;
+        }
+        Ok(true)
+    }
+
+    fn ahead_of(&self, row: usize, entry: usize) -> Vec<usize> {
+        let own = self.cell(row, entry).microseconds().unwrap_or(0.0);
+        self.times(row).filter(|other| other.1 < own).map(|other| other.0).collect()
     }
 
     /// Checks the best kernel of a size as its times stand, and the next if it is wrong, and makes it the winner.
@@ -157,7 +179,8 @@ impl Contest<'_> {
         self.cell(row, entry).rigour() == Some(Rigour::Probed)
     }
 
-    fn race(&mut self, session: &mut Session<'_>, row: usize, runners: Vec<usize>, laps: usize) -> Flow {
+    /// Returns the victor, unless all failed.
+    fn race(&mut self, session: &mut Session<'_>, row: usize, runners: Vec<usize>, laps: usize) -> Flow<Option<usize>> {
         let (globals, best) = (self.task.globals(), self.leader(row).map_or(0.0, |leader| leader.1));
         let count = |name: &str| globals.int(name).clamp(1, 1000) as f64;
         // The config's own counts are honoured while a sample stays short, and the rounds few.
@@ -170,7 +193,7 @@ impl Contest<'_> {
         let warmups = (globals.int("NumWarmups").max(0) as f64).min(LONG_MICROSECONDS / best) as u32;
 
         let mut running: Vec<(usize, Vec<f64>)> = runners.into_iter().map(|entry| (entry, Vec::new())).collect();
-        let mut results = Vec::new();
+        let (mut results, mut dropped) = (Vec::new(), Vec::new());
         for round in 0..most_rounds * laps {
             let (places, margin) = ROUNDS[round / laps];
             let (places, margin) = (places * (laps - round % laps), margin.powi((laps - round % laps) as i32));
@@ -181,6 +204,10 @@ impl Contest<'_> {
             if round % 2 == 1 {
                 running.reverse();
             }
+            // A final's last few run for long enough to meet the power limit, as they will in use.
+            let is_sustained = laps > 1 && running.len() <= ROUNDS[0].0 && timing == Timing::Plain;
+            let launches =
+                if is_sustained { launches.max((SUSTAINED_MICROSECONDS / best).min(50.0) as u32) } else { launches };
             let sample = |runner: &(usize, Vec<f64>)| {
                 Some(Sample {
                     code: self.code(runner.0)?,
@@ -209,10 +236,17 @@ impl Contest<'_> {
             let mut place = 0..;
             let behind =
                 running.extract_if(.., |(_, times)| place.next() >= Some(places) || times[0] > leader * margin);
-            results.extend(behind.map(|(entry, times)| (entry, Outcome::Microseconds(median(&times)))));
+            dropped.extend(behind.map(|(entry, times)| (entry, median(&times), median(&times) / leader)));
         }
+        // The later rounds may have been slower for all, which must not put those that dropped out in the lead.
+        let victor = running.first().map(|(entry, times)| (*entry, median(times)));
+        let placed = |(entry, time, lag): (usize, f64, f64)| {
+            (entry, Outcome::Microseconds(time.max(victor.map_or(0.0, |victor| lag * victor.1))))
+        };
+        results.extend(dropped.into_iter().map(placed));
         results.extend(running.into_iter().map(|(entry, times)| (entry, Outcome::Microseconds(median(&times)))));
-        self.record(session, row, results, Rigour::Raced)
+        self.record(session, row, results, Rigour::Raced)?;
+        Ok(victor.map(|victor| victor.0))
     }
 
     fn course(&self) -> &'static Course {

@@ -7,6 +7,8 @@ use crate::target::{Device, Platform};
 /// Rough figures, from runs on two AVX2 cores and on an H100. The meter corrects them as a run goes.
 struct Rates {
     compile_seconds: f64,
+    /// More for each multiply-add of the macro tile, where the compiler unrolls them.
+    unrolling_seconds: f64,
     qualify_seconds: f64,
     /// For each launch, and for each exchange with the worker.
     launch_seconds: f64,
@@ -18,13 +20,15 @@ struct Rates {
 
 const CPU: Rates = Rates {
     compile_seconds: 0.45,
+    unrolling_seconds: 0.0,
     qualify_seconds: 0.002,
     launch_seconds: 60e-6,
     bytes_per_second: 8e9,
     race_seconds: 0.03,
 };
 const GPU: Rates = Rates {
-    compile_seconds: 0.8,
+    compile_seconds: 0.5,
+    unrolling_seconds: 2e-6,
     qualify_seconds: 0.006,
     launch_seconds: 30e-6,
     bytes_per_second: 15e9,
@@ -42,6 +46,7 @@ pub struct Cost {
     problem: ProblemType,
     operations_per_second: f64,
     bytes_per_second: f64,
+    compile_seconds: f64,
     compilers: f64,
 }
 
@@ -61,19 +66,23 @@ impl Cost {
             _ => 1.2 + 30.0 / f64::from(m.max(1)) + 30.0 / f64::from(n.max(1)),
         };
         let slowdown = tiles.iter().map(slowdown).sum::<f64>().max(1.5) / tiles.len().max(1) as f64;
+        let unrolled = |tile: &[i32; 3]| tile.iter().copied().map(f64::from).product::<f64>().min(1e6);
+        let unrolled =
+            if tiles.is_empty() { 150e3 } else { tiles.iter().map(unrolled).sum::<f64>() / tiles.len() as f64 };
         let compilers = std::thread::available_parallelism().map_or(1, usize::from) as f64;
         Self {
             rates,
             problem: problem.clone(),
             operations_per_second: peak / slowdown,
             bytes_per_second: rates.bytes_per_second * units,
+            compile_seconds: rates.compile_seconds + rates.unrolling_seconds * unrolled,
             compilers,
         }
     }
 
     /// The wall time for each code object, with all cores compiling.
     pub fn compile(&self) -> f64 {
-        self.rates.compile_seconds / self.compilers
+        self.compile_seconds / self.compilers
     }
 
     pub fn qualify(&self) -> f64 {
@@ -97,8 +106,10 @@ impl Cost {
 
     /// Timing every kernel at every size, with or without choosing winners.
     pub fn work<'a>(&self, programs: f64, kernels: f64, sizes: impl Iterator<Item = &'a Size>, crowned: bool) -> Work {
+        // A few code objects take as long as one for each core would.
+        let compiling = programs.max(self.compilers * programs.min(1.0)) * self.compile();
         sizes.fold(
-            [programs * self.compile(), kernels * self.qualify(), 0.0, 0.0, 0.0],
+            [compiling, kernels * self.qualify(), 0.0, 0.0, 0.0],
             |[compile, qualify, probe, race, verify], size| {
                 let crown = f64::from(crowned && kernels > 0.0);
                 [

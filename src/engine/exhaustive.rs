@@ -1,6 +1,7 @@
 //! The default strategy: every valid kernel at every size.
 
 use super::contest::Contest;
+use super::meter::Activity;
 use super::publish;
 use super::reporter::{Flow, Halt};
 use super::session::Session;
@@ -60,6 +61,9 @@ pub fn fill(session: &mut Session<'_>, contest: &mut Contest<'_>, spaces: &[Spac
     let wave = if session.device.target.platform() == Platform::Cpu { usize::MAX } else { WAVE };
     loop {
         let (ready, is_last) = (contest.collect(session, wave)?, contest.compiling() == 0);
+        if is_last && contest.is_final {
+            session.reporter.meter.credit(contest.task.number, Activity::Compile, f64::INFINITY, None);
+        }
         for row in scattered(contest.rows.len()) {
             session.reporter.checkpoint()?;
             contest.probe(session, row, &ready)?;

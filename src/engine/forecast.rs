@@ -70,11 +70,11 @@ pub fn forecast(config: &Config, censuses: &[Census], placement: &Placement) -> 
     Forecast { seconds: forecast.seconds + closing, disk_bytes: disk as u64, ..forecast }
 }
 
-/// Starting the worker and building the library, whose general kernels are likely cached if the run's own are.
+/// Building the library, whose general kernels are likely cached if the run's own are.
 pub fn closing_seconds(device: &Device, is_cold: bool) -> f64 {
     let cores = std::thread::available_parallelism().map_or(1, usize::from).min(8) as f64;
-    let start = if device.target.platform() == Platform::Cpu { 0.5 } else { 1.5 };
-    start + if is_cold { 12.0 / cores } else { 0.0 }
+    let compiling = if device.target.platform() == Platform::Cpu { 12.0 } else { 9.0 };
+    0.4 + if is_cold { compiling / cores } else { 0.0 }
 }
 
 /// The driver, the workspace and, on the CPU, the system need the rest.

@@ -24,7 +24,7 @@ const FIRST_WAVE_SECONDS: f64 = 0.75;
 pub struct Meter {
     /// What each group has left.
     groups: Vec<Work>,
-    /// Starting up and writing the library, which is not corrected.
+    /// Writing the library, which is not corrected.
     closing_seconds: f64,
     modelled: Work,
     actual: Work,

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times `tensile results` on a table as large as upstream's largest, on ten times that, and on files past each limit.
+"""Times `tensile results` on a large table, on ten times its sizes and its kernels, and past each limit.
 
 Usage: bench/results_speed.py TENSILE
 """

@@ -11,8 +11,18 @@ use crate::diagnostic::escape_unprintable;
 /// A document may hold one value for each byte of its text, and this many more through its aliases.
 const ALIASED_VALUES: usize = 300_000;
 
+/// The parser refuses 128 levels, but only after it has scanned them all, which takes seconds for a million.
+const OPEN_BRACKETS: usize = 1000;
+
 /// Reads a document in which the last of two equal keys wins.
 pub fn parse(text: &str) -> Result<Value, serde_yaml::Error> {
+    let mut depth = 0_usize;
+    for byte in text.bytes() {
+        depth = (depth + usize::from(matches!(byte, b'[' | b'{'))).saturating_sub(matches!(byte, b']' | b'}').into());
+        if depth > OPEN_BRACKETS {
+            return Err(Error::custom("its brackets are nested past the limit"));
+        }
+    }
     let room = Cell::new(text.len() + ALIASED_VALUES);
     let mut value = Lenient(&room).deserialize(serde_yaml::Deserializer::from_str(text))?;
     value.apply_merge()?;
@@ -189,9 +199,10 @@ mod tests {
     }
 
     #[test]
-    fn aliases_cannot_make_a_small_file_large() {
+    fn aliases_and_nesting_have_limits() {
         let text = |aliases: usize| format!("- &a [{}]\n{}", "x,".repeat(1000), "- *a\n".repeat(aliases));
         assert_eq!(parse(&text(100)).unwrap()[100][999], "x");
         assert!(parse(&text(1000)).unwrap_err().to_string().contains("past the limit"));
+        assert!(parse(&"[".repeat(100_000)).unwrap_err().to_string().contains("past the limit"));
     }
 }

@@ -139,10 +139,12 @@ fn a_run_is_paused_and_a_signal_keeps_what_it_measured() {
 }
 
 #[test]
-fn a_closed_terminal_ends_the_ui() {
-    let sandbox = sandbox_with(CONFIG);
+fn a_closed_terminal_ends_the_ui_and_keeps_what_a_run_measured() {
     for controlling in [true, false] {
+        let sandbox = sandbox_with(&long_config());
         assert_eq!(hang_up(&sandbox.command(&["tiny.yaml"]), controlling, "?", "esc close"), 130);
+        assert_eq!(hang_up(&sandbox.command(&["tiny.yaml"]), controlling, "r\r", "Best speed:"), 130);
+        assert!(!sandbox.run(&["results", "tensile-out", "--json"]).exits(0).json().is_empty());
     }
 }
 

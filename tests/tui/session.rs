@@ -107,7 +107,10 @@ pub fn hang_up(command: &Command, controlling: bool, keys: &str, text: &str) -> 
     for (text, keys) in [("Problems", keys), (text, "")] {
         while !parser.screen().contents().contains(text) {
             let mut bytes = [0; 1 << 14];
-            let count = reader.read(&mut bytes).unwrap();
+            let mut wanted = libc::pollfd { fd: pair.master.as_raw_fd().unwrap(), events: libc::POLLIN, revents: 0 };
+            // SAFETY: `wanted` is one valid entry.
+            let is_ready = unsafe { libc::poll(&mut wanted, 1, PATIENCE.as_millis() as i32) } != 0;
+            let count = if is_ready { reader.read(&mut bytes).unwrap() } else { 0 };
             assert!(count > 0, "{}", parser.screen().contents());
             parser.process(&bytes[..count]);
         }

@@ -63,3 +63,39 @@ fn can_start_early(gpu: &Gpu) -> bool {
 }
 
 const EARLY_START: (&str, &str) = ("EarlyStart", "sets the kernel up while the one before it still runs, from sm_90");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::{explore, generate};
+    use crate::problem::DataType::{BFloat16, Double, Half, Single};
+
+    #[test]
+    fn every_explored_solution_is_valid_on_hopper() {
+        let target = Target::named("sm_90").unwrap();
+        for types in [[Single; 3], [Double; 3], [Half, Half, Single], [BFloat16, Single, Single]] {
+            for [a, b] in [[false, false], [true, true]] {
+                let problem = ProblemType::gemm(types, a, b, true);
+                for solution in explore(&problem, &target).iter().flat_map(Space::solutions) {
+                    let refusal = generate(&problem, &solution, &target).err();
+                    assert_eq!(refusal.map(|rule| rule.name), None, "{solution:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn only_wide_loads_ask_for_alignment() {
+        let loads = |chip: &str, family: &str, transpose_a: bool, width: i64| {
+            let problem = ProblemType::gemm([Single; 3], transpose_a, true, true);
+            let solution = crate::solution::default_solution().with("KernelFamily", family).with("DepthU", 16);
+            let solution = solution.with("GlobalLoadVectorWidthB", width);
+            let launch = generate(&problem, &solution, &Target::named(chip).unwrap()).unwrap().launch;
+            [launch.load_bytes_a, launch.load_bytes_b]
+        };
+        assert_eq!(loads("sm_90", "Simt", true, 1), [16, 4]);
+        assert_eq!(loads("sm_90", "Fma", false, 2), [16, 8]);
+        assert_eq!(loads("sm_90", "Fma", true, 4), [4, 16]);
+        assert_eq!(loads("gfx1100", "Simt", true, 4), [0, 0]);
+    }
+}

@@ -1,0 +1,6 @@
+# NVRTC, with which the kernels for NVIDIA's GPUs are compiled. It needs neither a GPU nor the toolkit.
+export TENSILE_NVRTC="$TOOLS/nvrtc/nvidia/cu13/lib"
+if [ ! -e "$TENSILE_NVRTC/libnvrtc.so.13" ]; then
+  python3 -m pip --version >/dev/null 2>&1 || apt-get install -y -qq --no-install-recommends python3-pip
+  python3 -m pip install -q --no-deps --target "$TOOLS/nvrtc" nvidia-cuda-nvrtc==13.0.88
+fi

@@ -40,14 +40,8 @@ fn spills(chip: &str, kernels: &[(&str, &str)]) -> Vec<u64> {
 #[test]
 #[ignore = "needs NVRTC"]
 fn hoppers_leading_kernels_do_not_spill() {
-    let kernels = [
-        (SINGLE, FMA),
-        (SINGLE, STREAMING),
-        (SINGLE, SIMT),
-        (DOUBLE, MMA),
-        (HALF, WGMMA),
-        (BFLOAT16, SMALL_WGMMA),
-    ];
+    let kernels =
+        [(SINGLE, FMA), (SINGLE, STREAMING), (SINGLE, SIMT), (DOUBLE, MMA), (HALF, WGMMA), (BFLOAT16, SMALL_WGMMA)];
     assert_eq!(spills("sm_90", &kernels), [0; 6]);
 }
 

@@ -1,5 +1,5 @@
 /* What every kernel is called with. Plain C with no includes, so that host code, NVRTC and HIP can all read it.
- * src/backend/args.rs and src/solution/launch.rs mirror the two structs. */
+ * src/backend/args and src/solution/launch.rs mirror the two structs. */
 #ifndef TENSILE_ARGS_H
 #define TENSILE_ARGS_H
 
@@ -76,6 +76,7 @@ typedef struct {
     int fill, stream;
     int early_passes;
     int load_bytes_a, load_bytes_b;
+    int output_bytes;
 } tensile_launch;
 
 /* The bits of tensor_maps: the kernel takes tensile_maps as a second argument, and K is contiguous in A, or in B. */

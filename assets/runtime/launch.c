@@ -6,6 +6,8 @@
 enum { MAX_GROUPS = 1 << 21 };
 /* A shorter part of K takes longer to store and add up than to multiply. */
 enum { SHORTEST_FILLING_PART = 96 };
+/* A product whose aligned copies overflow the workspace is made in pieces, with sides that are multiples of this. */
+enum { PIECE_SIDE = 256 };
 /* Statuses that CUDA and HIP share, and constants of cuda.h. */
 enum { INVALID_VALUE = 1, NOT_SUPPORTED = 801 };
 enum { PROGRAMMATIC_STREAM_SERIALIZATION = 6, MAP_UINT16 = 1, MAP_SWIZZLE_128 = 3, MAP_PROMOTE_128 = 2 };
@@ -37,7 +39,7 @@ static int is_mappable(matrices of) {
 }
 
 /* The lines of an aligned copy are whole cache lines, filled up with zeros. */
-static tensile_index copied_leading(matrices of) { return divide_up(of.length, 64) * 64; }
+static tensile_index padded(tensile_index length) { return divide_up(length, 64) * 64; }
 
 /* With no K, or with an alpha of zero, A and B may be null. */
 static int has_operands(const tensile_args *args) { return args->k > 0 && args->a && args->b; }
@@ -45,7 +47,7 @@ static int has_operands(const tensile_args *args) { return args->k > 0 && args->
 static tensile_index copy_bytes(const tensile_launch *launch, const tensile_args *args, int is_b) {
     matrices of = operand_of(launch, args, is_b);
     int is_copied = launch->tensor_maps && has_operands(args) && !is_mappable(of);
-    return is_copied ? copied_leading(of) * of.lines * of.count * 2 : 0;
+    return is_copied ? padded(of.length) * of.lines * of.count * 2 : 0;
 }
 
 tensile_index tensile_copied_bytes(const tensile_launch *launch, const tensile_args *args) {
@@ -124,16 +126,22 @@ int tensile_suits(const tensile_launch *launch, const tensile_args *args) {
     return is_aligned(launch, args, 0, launch->load_bytes_a) && is_aligned(launch, args, 1, launch->load_bytes_b);
 }
 
+static int overflows(const tensile_launch *launch, const tensile_args *args) {
+    return tensile_copied_bytes(launch, args) > (tensile_index)TENSILE_WORKSPACE_BYTES;
+}
+
 int tensile_accepts(const tensile_launch *launch, const tensile_args *args) {
     if (launch->tensor_maps) {
-        /* The copy engine's coordinates have 32 bits. */
-        return (args->m | args->n | args->k | args->batch) >> 30 == 0 &&
-               tensile_copied_bytes(launch, args) <= (tensile_index)TENSILE_WORKSPACE_BYTES;
+        /* The copy engine's coordinates have 32 bits. The smallest piece may need a copy of both operands. */
+        if ((args->m | args->n | args->k | args->batch) >> 30 != 0) return 0;
+        tensile_index sides = padded(least(args->m, PIECE_SIDE)) + padded(least(args->n, PIECE_SIDE));
+        return !overflows(launch, args) || sides * padded(args->k) * 2 <= (tensile_index)TENSILE_WORKSPACE_BYTES;
     }
     return is_aligned(launch, args, 0, launch->alignment) && is_aligned(launch, args, 1, launch->alignment);
 }
 
 size_t tensile_workspace_bytes(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args) {
+    if (overflows(launch, args)) return TENSILE_WORKSPACE_BYTES;
     tensile_args plan = tensile_planned(launch, args, driver->units);
     tensile_index sums = plan.split > 1 ? plan.split * slice_bytes(launch, args) : (plan.shared_tiles + plan.sharers) * slot_bytes(launch);
     return (size_t)(tensile_copied_bytes(launch, args) + sums);
@@ -188,7 +196,7 @@ static int prepare_maps(product *of, void *copier, tensile_maps *maps) {
     if (!has_operands(args)) args->k = 0;
     for (int is_b = 0; is_b < 2 && args->k > 0 && status == 0; is_b++) {
         matrices operand = operand_of(launch, args, is_b);
-        tensile_index bytes = copy_bytes(launch, args, is_b), leading = copied_leading(operand);
+        tensile_index bytes = copy_bytes(launch, args, is_b), leading = padded(operand.length);
         if (bytes > 0) {
             copies.of[is_b] = (tensile_copy){operand.first, args->workspace, operand.leading, operand.stride, leading,
                                              (unsigned)operand.length, (unsigned)operand.lines,
@@ -211,9 +219,37 @@ static int prepare_maps(product *of, void *copier, tensile_maps *maps) {
     return status != 0 || groups == 0 ? status : start(of, copier, groups, TENSILE_REDUCE_THREADS, 0, &copies);
 }
 
+static const void *moved(const void *first, tensile_index elements, int bytes) {
+    return first ? (const char *)first + elements * bytes : NULL;
+}
+
+/* Cuts a product in two, along the batch or else along the operand with the larger copy. Leaves the first half in
+ * `first`, and returns the second. */
+static tensile_args halved(const tensile_launch *launch, tensile_args *first) {
+    tensile_args second = *first;
+    tensile_index batch = 0, row = 0, column = 0;
+    if (first->batch > 1)
+        second.batch -= batch = first->batch /= 2;
+    else if (first->n <= PIECE_SIDE || (first->m > PIECE_SIDE && copy_bytes(launch, first, 0) >= copy_bytes(launch, first, 1)))
+        second.m -= row = first->m = divide_up(first->m, 2 * PIECE_SIDE) * PIECE_SIDE;
+    else
+        second.n -= column = first->n = divide_up(first->n, 2 * PIECE_SIDE) * PIECE_SIDE;
+    second.a = moved(second.a, batch * second.stride_a + row * (launch->tensor_maps & TENSILE_K_FASTEST_A ? second.lda : 1), 2);
+    second.b = moved(second.b, batch * second.stride_b + column * (launch->tensor_maps & TENSILE_K_FASTEST_B ? second.ldb : 1), 2);
+    second.c = moved(second.c, batch * second.stride_c + row + column * second.ldc, launch->output_bytes);
+    second.d = (void *)moved(second.d, batch * second.stride_d + row + column * second.ldd, launch->output_bytes);
+    return second;
+}
+
 int tensile_enqueue(const tensile_driver *driver, const tensile_launch *launch, const tensile_functions *functions,
                     const tensile_args *args, void *stream) {
     if (args->m == 0 || args->n == 0 || args->batch == 0) return 0;
+    if (overflows(launch, args)) {
+        if (!tensile_accepts(launch, args)) return INVALID_VALUE;
+        tensile_args first = *args, second = halved(launch, &first);
+        int status = tensile_enqueue(driver, launch, functions, &first, stream);
+        return status != 0 ? status : tensile_enqueue(driver, launch, functions, &second, stream);
+    }
     product of = {driver, launch, stream, tensile_planned(launch, args, driver->units)};
     tensile_index cluster = cluster_size(launch);
     tensile_index tiles = tiles_in(launch, args) / cluster * of.args.split - of.args.shared_tiles + of.args.sharers;

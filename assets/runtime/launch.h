@@ -1,4 +1,4 @@
-/* Starts a GPU kernel through the CUDA driver or the HIP runtime. src/backend/args.rs mirrors the structs. */
+/* Starts a GPU kernel through the CUDA driver or the HIP runtime. src/backend/args mirrors the structs. */
 #ifndef TENSILE_LAUNCH_H
 #define TENSILE_LAUNCH_H
 

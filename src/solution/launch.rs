@@ -41,6 +41,8 @@ pub struct Launch {
     /// The alignment that A and B need for the kernel's quick loads; 0 where any will do.
     pub load_bytes_a: i32,
     pub load_bytes_b: i32,
+    /// Of an element of D, where the kernel has tensor maps.
+    pub output_bytes: i32,
 }
 
 impl Launch {

@@ -151,7 +151,7 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     let shapes: &[_] = match problem.input {
         _ if !is_preferred(problem, target) => return Vec::new(),
         DataType::Double => &DOUBLE,
-        // This one is for unaligned operands that are too large for Wgmma to copy.
+        // This one is for unaligned operands whose K is too long for Wgmma to copy.
         _ if (super::wgmma::WGMMA.serves)(problem, target) => &HALF[..1],
         _ => &HALF,
     };

@@ -109,6 +109,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
         cluster_n: cluster_n as i32,
         tensor_maps: 1 + 2 * i32::from(k_fastest[0]) + 4 * i32::from(k_fastest[1]),
         store_columns: store_columns as i32,
+        output_bytes: problem.output.bytes() as i32,
         early_passes: solution.int("EarlyPrefetch").clamp(0, 64) as i32,
         ..shape::launch(problem, tile, DEPTH, threads)
     };

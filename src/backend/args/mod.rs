@@ -91,3 +91,6 @@ pub fn gpu_workspace_bytes(units: u32, launch: &Launch, args: &Args) -> u64 {
     let driver = Driver { launch: none, launch_extended: none, encode_tensor_map: none, units: units as c_int };
     tensile_workspace_bytes(&driver, launch, args) as u64
 }
+
+#[cfg(test)]
+mod tests;

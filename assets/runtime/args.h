@@ -96,6 +96,8 @@ typedef struct {
 typedef struct {
     tensile_tensor_map a, b, c, d;
     int has_c, has_d;
+    /* By how much the boxes of A and B fall short of a stage. */
+    int spared_bytes;
 } tensile_maps;
 
 /* An operand of two-byte elements that the copy engine cannot address, and the aligned place to copy it to. */

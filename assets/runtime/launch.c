@@ -206,7 +206,11 @@ static int prepare_maps(product *of, void *copier, tensile_maps *maps) {
         }
         int k_fastest = launch->tensor_maps & (is_b ? TENSILE_K_FASTEST_B : TENSILE_K_FASTEST_A);
         int lines = !k_fastest ? launch->depth : is_b ? launch->tile_n : launch->tile_m;
-        status = encode_map(of->driver, is_b ? &maps->b : &maps->a, operand, lines / (is_b ? launch->cluster_m : launch->cluster_n));
+        int sharers = is_b ? launch->cluster_m : launch->cluster_n;
+        /* The engine is slow to make up lines that lie outside a matrix, and their sums are never stored. */
+        int spared = k_fastest && sharers == 1 ? lines - (int)least(lines, operand.lines) : 0;
+        maps->spared_bytes += spared * 128;
+        status = encode_map(of->driver, is_b ? &maps->b : &maps->a, operand, (lines - spared) / sharers);
     }
     /* The engine writes whole 16-byte vectors, so a column must end on one. */
     matrices d = {args->d, args->m, args->n, args->batch, args->ldd, args->stride_d};

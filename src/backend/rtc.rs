@@ -17,6 +17,18 @@ type Program = *mut c_void;
 
 /// `prefix` is `nvrtc` or `hiprtc`.
 pub(super) fn recipe(library: &SharedLibrary, prefix: &str, options: &[&str]) -> Recipe {
+    let (version, path) = (version(library, prefix), library.path.to_string_lossy());
+    Recipe {
+        name: format!("{prefix} {version} ({path})"),
+        command: os::this_program(),
+        flags: [COMMAND, &path, prefix].iter().chain(options).map(|word| (*word).to_owned()).collect(),
+        flags_for: |_| Vec::new(),
+        source_file: "kernel.cu",
+        extension: if prefix == "nvrtc" { "cubin" } else { "co" },
+    }
+}
+
+fn version(library: &SharedLibrary, prefix: &str) -> String {
     let (mut major, mut minor) = (0, 0);
     // SAFETY: both libraries declare it so.
     unsafe {
@@ -26,21 +38,19 @@ pub(super) fn recipe(library: &SharedLibrary, prefix: &str, options: &[&str]) ->
             version(&mut major, &mut minor);
         }
     }
-    let path = library.path.to_string_lossy();
-    Recipe {
-        name: format!("{prefix} {major}.{minor} ({path})"),
-        command: os::this_program(),
-        flags: [COMMAND, &path, prefix].iter().chain(options).map(|word| (*word).to_owned()).collect(),
-        flags_for: |_| Vec::new(),
-        source_file: "kernel.cu",
-        extension: if prefix == "nvrtc" { "cubin" } else { "co" },
-    }
+    format!("{major}.{minor}")
 }
 
 /// Takes `LIBRARY PREFIX OPTION… SOURCE -o OUTPUT`. The error of a failed build is the compiler's log.
 pub fn compile(arguments: &[String]) -> Result<()> {
     let [library, prefix, options @ .., source_file, _, output] = arguments else { bail!("too few arguments") };
     let library = SharedLibrary::first([library.into()]).with_context(|| format!("cannot load {library}"))?;
+    if prefix == "nvrtc" {
+        // NVRTC opens its second library by a bare name, which some of pip's wheels do not lead the loader to.
+        SharedLibrary::first([library
+            .path
+            .with_file_name(format!("libnvrtc-builtins.so.{}", version(&library, prefix)))]);
+    }
     let (source, name) = (CString::new(std::fs::read(source_file)?)?, CString::new(source_file.as_str())?);
     let options = options.iter().map(|option| CString::new(option.as_str())).collect::<Result<Vec<_>, _>>()?;
     let options: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();

@@ -69,7 +69,7 @@ DEVICE void produce(const tensile_args &args, const tensile_maps &maps, ring pla
         await_earlier_kernels();
         ROLLED for (int left = at.passes(), k = (int)at.k_begin; left > 0; left--, k += DEPTH) {
             await_barrier(place.free(), place.parity ^ 1);
-            arrive_expecting(place.full(), STAGE_BYTES);
+            arrive_expecting(place.full(), STAGE_BYTES - maps.spared_bytes);
             panel_a::load(place.slabs(), maps.a, (int)at.row, k, batch_a, rank_n, place.full(), same_rows);
             panel_b::load(place.slabs() + panel_a::BYTES, maps.b, (int)at.column, k, batch_b, rank_m, place.full(), same_columns);
             place.advance();

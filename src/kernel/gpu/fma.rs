@@ -95,7 +95,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
 
 fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     // Each is WorkGroup, ThreadTile, DepthU, the stages and InnerUnroll.
-    const SQUARE: [[i64; 8]; 8] = [
+    const SQUARE: [[i64; 8]; 9] = [
         [16, 16, 1, 16, 8, 16, 3, 1],
         [16, 16, 1, 16, 8, 8, 3, 1],
         [16, 8, 1, 8, 16, 16, 3, 1],
@@ -104,6 +104,7 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
         [16, 4, 4, 8, 16, 32, 3, 1],
         [8, 8, 4, 8, 12, 32, 3, 1],
         [8, 4, 8, 8, 16, 64, 3, 1],
+        [8, 8, 1, 4, 4, 32, 2, 4],
     ];
     // Slices of the work-group share K, so that it has enough of the large operand on its way from memory.
     const STREAMING: [[i64; 8]; 13] = [

@@ -118,8 +118,12 @@ fn warps(shape: &Shape, sum_registers: i64) -> Result<[i64; 2], &'static Rule> {
 
 fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     // Each is the tile, the depth, the warps along M, N and K, and InnerUnroll.
-    const HALF: [[i64; 7]; 9] = [
+    const HALF: [[i64; 7]; 13] = [
         [128, 128, 32, 2, 2, 1, 1],
+        [32, 32, 32, 1, 1, 1, 1],
+        [16, 64, 128, 1, 4, 1, 1],
+        [32, 64, 128, 1, 4, 1, 1],
+        [48, 64, 64, 1, 4, 1, 1],
         [128, 256, 32, 2, 4, 1, 1],
         [128, 256, 64, 2, 4, 1, 1],
         [128, 64, 64, 2, 2, 1, 1],
@@ -129,7 +133,7 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
         [64, 16, 128, 2, 1, 2, 1],
         [128, 16, 64, 4, 1, 1, 1],
     ];
-    const DOUBLE: [[i64; 7]; 17] = [
+    const DOUBLE: [[i64; 7]; 18] = [
         [128, 128, 16, 2, 4, 1, 1],
         [128, 128, 32, 2, 4, 1, 1],
         [96, 128, 32, 2, 4, 1, 2],
@@ -142,6 +146,7 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
         [64, 64, 16, 2, 2, 1, 2],
         [64, 48, 16, 4, 1, 1, 1],
         [64, 32, 16, 2, 2, 1, 1],
+        [32, 32, 16, 2, 2, 1, 1],
         [40, 64, 32, 1, 4, 1, 1],
         [16, 64, 32, 1, 4, 1, 1],
         [128, 16, 32, 4, 1, 1, 1],
@@ -151,8 +156,8 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     let shapes: &[_] = match problem.input {
         _ if !is_preferred(problem, target) => return Vec::new(),
         DataType::Double => &DOUBLE,
-        // This one is for unaligned operands whose K is too long for Wgmma to copy.
-        _ if (super::wgmma::WGMMA.serves)(problem, target) => &HALF[..1],
+        // These are for unaligned operands whose K is too long for Wgmma to copy, and for fewer rows than its 64.
+        _ if (super::wgmma::WGMMA.serves)(problem, target) => &HALF[..5],
         _ => &HALF,
     };
     // The general kernel has three stages, so a short K has more work-groups at once to hide its stores.

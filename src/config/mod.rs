@@ -154,4 +154,4 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

@@ -13,10 +13,9 @@ pub fn count(number: impl TryInto<u128>) -> String {
     indicatif::HumanCount(number as u64).to_string()
 }
 
-/// `1 size`, `76 sizes`.
+/// `1 size`, `1,536 sizes`.
 pub fn counted(number: impl TryInto<u128>, noun: &str) -> String {
-    let number = count(number);
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+    crate::diagnostic::counted(count(number), noun)
 }
 
 /// A measurement with at least three digits.

@@ -34,6 +34,10 @@ impl History {
         self.readings.push(reading);
     }
 
+    pub fn has_readings(&self) -> bool {
+        !self.readings.is_empty()
+    }
+
     pub fn draw(&self, canvas: &mut Canvas, area: Rect, device: &str, pinned: bool) {
         let inner = canvas.panel(area, device);
         for (row, (label, unit, value)) in inner.rows().zip(SENSORS) {

@@ -86,16 +86,10 @@ fn opening_another_config_asks_about_edits() {
 
 #[test]
 #[ignore = "needs the corpus"]
-fn every_corpus_config_is_saved_as_it_was_and_changed_in_one_place() {
-    fn configs(folder: &std::path::Path) -> Vec<std::path::PathBuf> {
-        let paths = crate::results::files_in(folder).unwrap().into_iter();
-        paths.flat_map(|path| if path.is_dir() { configs(&path) } else { vec![path] }).collect()
-    }
-    let corpus =
-        std::env::var("TENSILE_CORPUS").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/corpus").into());
+fn real_configs_are_saved_as_they_were_and_changed_in_one_place() {
     let mut changed = 0;
-    for path in configs(format!("{corpus}/configs").as_ref()).iter().filter(|path| path.extension().unwrap() == "yaml")
-    {
+    // The editor beneath the form is tested on all of them.
+    for path in crate::config::tests::corpus_configs().iter().step_by(16) {
         let original = std::fs::read_to_string(path).unwrap();
         let mut driver = Driver::editing(&original);
         driver.keys("3s");
@@ -108,7 +102,7 @@ fn every_corpus_config_is_saved_as_it_was_and_changed_in_one_place() {
             changed += 1;
         }
     }
-    assert!(changed > 100, "{changed}");
+    assert!(changed > 8, "{changed}");
 }
 
 #[test]

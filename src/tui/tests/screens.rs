@@ -4,7 +4,7 @@ use ratatui::style::{Color, Modifier};
 
 use super::Driver;
 use super::fixtures::{CONFIG, feed_run, write_results};
-use crate::engine::{Command, Event, Job, Summary};
+use crate::engine::{Cluster, Command, Event, Job, ShardState, Spread, Summary};
 use crate::solution::Resources;
 use crate::tui::app::Message;
 use crate::tui::services::Request;
@@ -83,6 +83,21 @@ fn a_run_is_set_up_watched_and_steered() {
         driver.requests.iter().filter_map(|request| if let Request::Command(it) = request { Some(*it) } else { None });
     assert!(commands.eq([Command::Pause, Command::Resume, Command::SkipGroup, Command::Stop]));
     assert!(!driver.app.quit);
+}
+
+#[test]
+fn a_run_is_shared_among_gpus_or_a_clusters_jobs() {
+    assert_eq!(job(Driver::editing(CONFIG).keys("rar")).spread, Spread::Devices(Vec::new()));
+
+    let mut driver = Driver::editing(CONFIG);
+    driver.keys("2/gfx90a⏎⏎s2 -p gpu⏎").shows("Join each option").keys("␡2 --partition=gpu⏎");
+    driver.shows("submit for gfx90a").keys("⏎");
+    let cluster = Cluster { shards: 2, target: Some("gfx90a".into()), options: vec!["--partition=gpu".into()] };
+    assert_eq!((&job(&driver).spread, job(&driver).compile_only), (&Spread::Slurm(cluster), false));
+    for (shard, state) in [(0, ShardState::Done), (1, ShardState::Running)] {
+        driver.send(Message::Run(Event::Shard { shard, state, detail: "node7".into() }));
+    }
+    driver.shows("Shards: 1 of 2 done").shows("1   running node7");
 }
 
 #[test]

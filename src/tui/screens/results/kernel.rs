@@ -37,8 +37,10 @@ pub fn describe(app: &App, study: &Study, placing: Placing) -> Vec<Line<'static>
     let influences = &study.tables[placing.table].influences;
     let varies = |name: &str| influences.iter().any(|influence| influence.parameter == name);
     let (varied, fixed): (Vec<_>, Vec<_>) = parameters(solution).into_iter().partition(|(name, _)| varies(name));
+    let width = varied.iter().chain(&fixed).map(|(name, _)| name.len()).max().unwrap_or(0).clamp(13, 26);
     for (parameters, style) in [(varied, theme::PLAIN), (fixed, theme::MUTED)] {
-        lines.extend(parameters.into_iter().map(|(name, value)| Line::styled(format!("{name:<30} {value}"), style)));
+        lines
+            .extend(parameters.into_iter().map(|(name, value)| Line::styled(format!("{name:<width$} {value}"), style)));
     }
     lines
 }
@@ -51,8 +53,12 @@ pub fn describe_resources(resources: Option<Resources>) -> Vec<Line<'static>> {
         0 => Span::raw("none"),
         bytes => Span::styled(format!("{bytes} bytes a thread"), theme::BAD),
     };
+    let registers = match scalar_registers {
+        0 => vector_registers.to_string(),
+        _ => format!("{vector_registers} vector, {scalar_registers} scalar"),
+    };
     vec![
-        text::fact("Registers", format!("{vector_registers} vector, {scalar_registers} scalar")),
+        text::fact("Registers", registers),
         text::fact("LDS", format::bytes(lds_bytes.into())),
         text::fact("Spills", spills),
         text::fact("Occupancy", format::counted(occupancy, "wave") + " a SIMD"),

@@ -1,12 +1,12 @@
 //! What is known of a run, gathered from its events.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use ratatui::text::{Line, Span};
 
 use crate::diagnostic::Diagnostic;
-use crate::engine::{Event, Failure, Job, Progress, Stage, Summary, Winner};
+use crate::engine::{Event, Failure, Job, Progress, ShardState, Stage, Summary, Winner};
 use crate::problem::ProblemType;
 use crate::solution::{Resources, short_name};
 use crate::tui::list::{List, searchable};
@@ -39,6 +39,8 @@ pub struct Live {
     /// The best speed among the winners, each time that it changed.
     pub records: Vec<(f64, f64)>,
     pub sensors: sensors::History,
+    /// Of a run on several devices, each with its place or what it waits for.
+    pub shards: BTreeMap<usize, (ShardState, String)>,
     pub gain: Option<String>,
     pub log: VecDeque<Line<'static>>,
     pub diagnostics: Vec<Diagnostic>,
@@ -96,7 +98,10 @@ impl Live {
             Event::Sensors(reading) => self.sensors.record(reading),
             Event::Paused => self.paused = true,
             Event::Resumed => self.paused = false,
-            Event::Shard { shard, state, detail } => self.note(state.sentence(shard, &detail).into()),
+            Event::Shard { shard, state, detail } => {
+                self.note(state.sentence(shard, &detail).into());
+                self.shards.insert(shard, (state, detail));
+            }
             Event::Gain(gain) => {
                 self.note(gain.sentence().into());
                 self.gain = Some(format!("{:.2}× the speed of {}", gain.ratio(), gain.vendor));

@@ -1,7 +1,9 @@
 //! Run: first the settings and the forecast, then the run as it happens.
 
 mod live;
+mod settings;
 mod setup;
+mod setup_view;
 mod view;
 
 use super::{Screen, Tab, global, results};
@@ -23,7 +25,7 @@ pub static SCREEN: Screen = Screen {
     purpose: "Start a run and watch it. Whatever is measured is kept, however the run ends.",
     view: |app, canvas, area| match app.run.shown() {
         Some(live) => view::draw(app, live, canvas, area),
-        None => setup::draw(app, canvas, area),
+        None => setup_view::draw(app, canvas, area),
     },
     bindings,
     list: |app| app.run.shown().map_or(&app.run.setup.list, |live| &live.list),

@@ -16,7 +16,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::GraphType;
 
 use super::live::Live;
-use crate::engine::{Counts, Progress, Winner};
+use crate::engine::{Counts, Progress, ShardState, Winner};
 use crate::solution::short_name;
 use crate::tui::app::App;
 use crate::tui::screens::results::describe_resources;
@@ -45,7 +45,10 @@ pub fn draw(app: &App, live: &Live, canvas: &mut Canvas, area: Rect) {
         [chart, device] = widgets::columns(lower, [Fill(1), Fill(1)]);
     }
     draw_winners(live, canvas, winners);
-    live.sensors.draw(canvas, device, &live.place, live.pinned);
+    match live.shards.is_empty() || live.sensors.has_readings() {
+        true => live.sensors.draw(canvas, device, &live.place, live.pinned),
+        false => draw_shards(live, canvas, device),
+    }
     draw_chart(live, canvas, chart);
     draw_log(live, canvas, log);
 }
@@ -176,6 +179,28 @@ fn draw_resources(live: &Live, canvas: &mut Canvas, area: Rect) {
         });
         [Line::styled(name, theme::KERNEL)].into_iter().chain(figures).collect()
     });
+}
+
+/// Those that need attention come first.
+fn draw_shards(live: &Live, canvas: &mut Canvas, area: Rect) {
+    let look = |state| match state {
+        ShardState::Failed => (0, "failed", theme::BAD),
+        ShardState::Lost => (1, "lost", theme::WARNING),
+        ShardState::Running => (2, "running", theme::GOOD),
+        ShardState::Queued => (3, "queued", theme::MUTED),
+        ShardState::Done => (4, "done", theme::MUTED),
+    };
+    let done = live.shards.values().filter(|shard| shard.0 == ShardState::Done).count();
+    let inner = canvas.panel(area, &format!("Shards: {done} of {} done", live.shards.len()));
+    let mut shards: Vec<_> =
+        live.shards.iter().map(|(number, (state, detail))| (look(*state), number, detail)).collect();
+    shards.sort_by_key(|shard| shard.0.0);
+    for (row, ((_, word, style), number, detail)) in inner.rows().zip(shards) {
+        canvas.line(
+            row,
+            vec![format!("{number:<3} ").into(), Span::styled(format!("{word:<8}"), style), Span::raw(detail)],
+        );
+    }
 }
 
 fn draw_chart(live: &Live, canvas: &mut Canvas, area: Rect) {

@@ -1,0 +1,74 @@
+//! The settings of a run, above what it will do and take.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::settings::{SETTINGS, Setting};
+use super::setup::Setup;
+use crate::engine::Spread;
+use crate::tui::app::App;
+use crate::tui::screens::assessment::{Assessment, groups, verdict};
+use crate::tui::screens::{sensors, target};
+use crate::tui::widgets::{self, Canvas, Column, Table, text};
+use crate::tui::{format, theme};
+
+pub fn draw(app: &App, canvas: &mut Canvas, area: Rect) {
+    let setup = &app.run.setup;
+    let [top, lower] = widgets::rows(area, [Length(SETTINGS.len() as u16 + 2), Fill(1)]);
+    let columns = [Column::text("", 14), Column::text("", 19).growing(1), Column::text("", 36).growing(3).optional()];
+    Table::new("Ready to run", &columns, &setup.list).draw(canvas, top, |item| {
+        let Setting { name, help, value, .. } = SETTINGS[item];
+        match item {
+            0 => vec![Line::styled(format!("▶ {name}"), theme::GOOD.patch(theme::STRONG)), value(app).into()],
+            _ => vec![format!("  {name}").into(), Line::styled(value(app), theme::ACCENT), text::muted(help)],
+        }
+    });
+    let [work, side] = widgets::columns(lower, [Fill(1), Length(if canvas.is_wide() { 54 } else { 32 })]);
+    let [forecast, panel] = widgets::rows(side, [Fill(1), Length(sensors::HEIGHT)]);
+    let device = target::monitored(app).filter(|_| side.height >= 2 * sensors::HEIGHT);
+    if let Some(device) = device {
+        app.target.sensors.draw(canvas, panel, &device.name, false);
+    }
+    let forecast = canvas.panel(if device.is_some() { forecast } else { side }, "Forecast");
+    let work = canvas.panel(work, if app.configs.queue.len() > 1 { "Queue" } else { "Config" });
+    match &setup.plan {
+        None => canvas.placeholder(work, "Counting kernels…"),
+        Some(plan) if plan.is_empty() => canvas.placeholder(work, "No config is chosen yet. Enter goes to Configs."),
+        Some(plan) => {
+            canvas.lines(work, plan.iter().flat_map(|assessment| describe(assessment, plan.len() == 1)));
+            canvas.lines(forecast, totals(setup, plan));
+        }
+    }
+}
+
+fn describe(assessment: &Assessment, in_full: bool) -> Vec<Line<'static>> {
+    let name = Span::styled(format::file_name(&assessment.document.path) + "  ", theme::STRONG);
+    let mut lines = vec![Line::from(vec![name, verdict(assessment.diagnostics())])];
+    if in_full {
+        lines.push(Line::default());
+        lines.extend(assessment.funnel());
+        lines.push(Line::default());
+        lines.extend(groups(&assessment.document, 12));
+    }
+    lines
+}
+
+fn totals(setup: &Setup, plan: &[Assessment]) -> Vec<Line<'static>> {
+    let forecasts = || plan.iter().map(|assessment| assessment.forecast);
+    let shards = if let Spread::Slurm(cluster) = &setup.spread { cluster.shards } else { 1 };
+    let seconds: f64 = forecasts().map(|forecast| forecast.seconds).sum::<f64>() / shards as f64;
+    let time = match setup.budget.map(|budget| budget.as_secs_f64()) {
+        Some(budget) if budget < seconds => format!("{}, searching", format::clock(budget)),
+        _ => format!("≈{}", format::clock(seconds)),
+    };
+    let kernels = forecasts().map(|forecast| forecast.kernels).fold(0, u128::saturating_add);
+    let groups = plan.iter().flat_map(|assessment| &assessment.document.config.groups);
+    vec![
+        text::fact("Time", Span::styled(time, theme::STRONG)),
+        text::fact("Kernels", format::count(kernels)),
+        text::fact("Sizes", format::count(groups.map(|group| group.sizes.len()).sum::<usize>())),
+        text::fact("Memory", format::bytes(forecasts().map(|forecast| forecast.device_bytes).max().unwrap_or(0))),
+        text::fact("Disk", format::bytes(forecasts().map(|forecast| forecast.disk_bytes).fold(0, u64::saturating_add))),
+    ]
+}

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::output;
 use crate::backend::Placement;
 use crate::config::{Document, Group, Overrides, Stage, edit};
-use crate::diagnostic::{self, Diagnostic, Severity};
+use crate::diagnostic::{self, Diagnostic, Severity, counted};
 use crate::engine::{self, Forecast};
 use crate::kernel::{self, Census, Review};
 
@@ -137,8 +137,7 @@ fn report(document: &Document, review: &mut Review, placement: &Placement) -> Re
     let ok = document.is_sound() && review.is_sound();
     let forecast = ok.then(|| engine::forecast(&document.config, &review.censuses, placement));
     if let Some(Forecast { sizes_too_large: count @ 1.., .. }) = forecast {
-        let message =
-            format!("{} would not fit in the device's memory, and would be skipped", counted(count as u128, "size"));
+        let message = format!("{} would not fit in the device's memory, and would be skipped", counted(count, "size"));
         review
             .diagnostics
             .push(Diagnostic::warning(message, "remove the largest, or save a matrix with `CEqualD: True`"));
@@ -182,8 +181,7 @@ fn group_report(group: &Group, census: &Census) -> GroupReport {
 }
 
 fn summarise(document: &Document, report: &Report, placement: &Placement) {
-    let count =
-        |severity| report.diagnostics.iter().filter(|located| located.diagnostic.severity == severity).count() as u128;
+    let count = |severity| report.diagnostics.iter().filter(|located| located.diagnostic.severity == severity).count();
     let verdict = match (count(Severity::Error), count(Severity::Warning)) {
         (0, 0) => format!("ready for {}", report.target),
         (0, warnings) => format!("ready for {}, with {}", report.target, counted(warnings, "warning")),
@@ -207,7 +205,7 @@ fn summarise(document: &Document, report: &Report, placement: &Placement) {
     }
     let is_fixable = |located: &&Located| located.diagnostic.fix.as_ref().is_some_and(|fix| fix.safe);
     if let fixable @ 1.. = report.diagnostics.iter().filter(is_fixable).count() {
-        output::print(&format!("  `tensile check --fix` mends {}", counted(fixable as u128, "finding")));
+        output::print(&format!("  `tensile check --fix` mends {}", counted(fixable, "finding")));
     }
 }
 
@@ -219,7 +217,7 @@ fn describe(counts: &GroupReport, group: &Group) -> String {
         counted(counts.permutations, "permutation"),
         counts.valid,
         counted(counts.kernels, "kernel"),
-        counted(counts.sizes as u128, "size"),
+        counted(counts.sizes, "size"),
     )];
     if !counts.rejections.is_empty() {
         lines.push(format!(
@@ -242,8 +240,4 @@ fn describe(counts: &GroupReport, group: &Group) -> String {
         lines.push("with no ForkParameters, the target's own search space is added".into());
     }
     lines.join("\n      ")
-}
-
-fn counted(count: u128, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

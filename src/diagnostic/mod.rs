@@ -94,6 +94,12 @@ pub fn escape_unprintable(json: &str) -> String {
     escaped
 }
 
+/// `1 size`, `76 sizes`.
+pub fn counted(count: impl fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
 /// Names for a sentence, as "a, b and c". A long list ends in a count.
 pub fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     const MOST: usize = 24;

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 pub use call::{Layout, Types};
 pub use config::FIRST_LINE;
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, counted};
 use call::Skip;
 use table::Table;
 use tally::Tally;
@@ -70,8 +70,8 @@ impl Draft {
         format!(
             "{} at {} of {}; {} skipped",
             counted(self.calls, "call"),
-            counted(self.sizes as u64, "size"),
-            counted(self.problem_types as u64, "problem type"),
+            counted(self.sizes, "size"),
+            counted(self.problem_types, "problem type"),
             counted(self.skipped, "line")
         )
     }
@@ -135,8 +135,4 @@ fn no_calls(path: &Path, skip: Option<&Skip>) -> Diagnostic {
              sizes as CSV under the header M,N,batch,K; a compressed file must be unpacked first",
         ),
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -27,8 +27,10 @@ fn the_schema_has_each_key_with_its_values() {
 fn the_man_page_and_the_completions_cover_the_commands() {
     let page = reference(&["man"]);
     assert!(page.contains(".TH tensile 1") && page.contains("TENSILE CHECK") && page.contains("\\-\\-fix"), "{page}");
+    assert!(page.is_ascii());
     for shell in ["bash", "zsh", "fish"] {
-        assert!(reference(&["completions", shell]).contains("retarget"), "{shell}");
+        let script = reference(&["completions", shell]);
+        assert!(script.contains("retarget") && script.contains("budget") && !script.contains("internal-"), "{shell}");
     }
 }
 

@@ -40,12 +40,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         Topic::Man => man_page()?,
         Topic::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut super::Arguments::command(), "tensile", &mut script);
+            clap_complete::generate(shell, &mut without_hidden_commands(), "tensile", &mut script);
             String::from_utf8(script)?
         }
     };
     output::print(text.trim_end());
     Ok(ExitCode::SUCCESS)
+}
+
+/// The generator of completions would offer the commands that only tensile itself runs.
+fn without_hidden_commands() -> clap::Command {
+    let whole = super::Arguments::command();
+    let visible = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let bare = clap::Command::new("tensile").version(env!("CARGO_PKG_VERSION"));
+    bare.args(whole.get_arguments().cloned()).subcommands(visible)
 }
 
 /// One page for all commands, so that there is one file to install.
@@ -57,7 +65,10 @@ fn man_page() -> Result<String> {
     top.render_name_section(&mut page)?;
     let mut page = String::from_utf8(page)?;
     add_command(&command, &mut page)?;
-    Ok(page + ".SH \"EXIT STATUS\"\n0 done; 1 the input is wrong or the work failed; 2 wrong usage; 130 interrupted.\n")
+    page += ".SH \"EXIT STATUS\"\n0 done; 1 the input is wrong or the work failed; 2 wrong usage; 130 interrupted.\n";
+    // groff itself reads no UTF-8.
+    let spell = |c: char| if c.is_ascii() { c.to_string() } else { format!("\\[u{:04X}]", u32::from(c)) };
+    Ok(page.chars().map(spell).collect())
 }
 
 fn add_command(command: &clap::Command, page: &mut String) -> Result<()> {

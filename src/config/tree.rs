@@ -91,8 +91,9 @@ impl Builder<'_> {
         match event {
             EventData::Scalar { anchor, mut value, style, .. } => {
                 let span = self.after_anchor(span.start, &anchor).min(span.end)..span.end;
-                if value.contains('`') && !self.text[span.clone()].contains('`') {
-                    value = value.replace('`', "!");
+                if value.contains('`') {
+                    let mut written = self.text[span.clone()].chars().filter(|c| matches!(c, '`' | '!'));
+                    value = value.chars().map(|c| if c == '`' { written.next().unwrap_or(c) } else { c }).collect();
                 }
                 let values = 1 + value.len() / 32;
                 self.count(values, 0)?;

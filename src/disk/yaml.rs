@@ -170,7 +170,7 @@ mod tests {
     use super::*;
 
     fn value() -> impl Strategy<Value = Value> {
-        let text = "[ -~é\n\t\x1b\x7f\u{85}\u{9b}\u{2028}\u{feff}]{0,6}|[0-9.+_xeo-]{1,5}|yes|Null|~|\\.inf|1\\.2\\.3";
+        let text = "[ -~é\n\t\x1b\x7f\u{85}\u{9b}\u{2028}\u{feff}]{0,6}|[0-9.+_xeo-]{1,5}|[`!a]{2,3}|yes|Null|~|\\.inf|1\\.2\\.3";
         let scalar = prop_oneof![
             Just(Value::Null),
             any::<bool>().prop_map(Value::from),

@@ -85,7 +85,7 @@ def time_kernels(arguments: argparse.Namespace, library: Path, kernels: int, siz
     """Each size is given to the client twice. The sizes that are not reached in time are left out."""
     command = [arguments.tensile, "client", "-l", library, "--json", "--best-solution=False"]
     command += ["--num-elements-to-validate=0", f"--rounds={arguments.rounds}", "--init-alpha=One", "--init-beta=Zero"]
-    command += [f"--num-enqueues-per-sync={4 if arguments.target == 'cpu' else 8}"]
+    command += ["--sample-time=200us" if arguments.target == "cpu" else "--num-enqueues-per-sync=8"]
     command += [f"--problem-size={','.join(map(str, size))}" for size in sizes for _ in range(2)]
     timed: list[Timed] = []
     deadline, lines = time.monotonic() + arguments.seconds, []

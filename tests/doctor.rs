@@ -47,6 +47,7 @@ fn an_unknown_log_is_not_guessed_at() {
     sandbox.run(&["doctor", "log"]).exits(1).says("not recognised");
     assert_eq!(sandbox.run(&["doctor", "log", "--json"]).exits(1).json()[0]["recognised"], false);
     sandbox.run(&["doctor", "absent.log"]).exits(1).says("cannot read absent.log");
+    sandbox.run(&["doctor", "/dev/zero"]).exits(1).says("over 64 MB").says("tail -c");
 }
 
 #[test]

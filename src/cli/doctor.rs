@@ -35,11 +35,18 @@ pub struct Arguments {
     json: bool,
 }
 
+const STANDARD_INPUT: &str = "standard input";
+
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let json = arguments.json;
     let ok = match &arguments.log {
-        Some(path) if path == Path::new("-") => explain(&read_all(std::io::stdin())?, json)?,
-        Some(path) => explain(&disk::read_text(path)?, json)?,
+        Some(path) if path == Path::new("-") => {
+            explain(&log::read(std::io::stdin(), Path::new(STANDARD_INPUT))?, json)?
+        }
+        Some(path) => {
+            let file = std::fs::File::open(path).map_err(|error| disk::failure("read", path, &error))?;
+            explain(&log::read(file, path)?, json)?
+        }
         None if arguments.self_test => test_kernels(arguments)?,
         None => piped_log()?.map_or_else(|| Ok(examine(json)), |log| explain(&log, json))?,
     };
@@ -154,7 +161,9 @@ fn piped_log() -> Result<Option<String>> {
     let (sender, receiver) = crossbeam_channel::bounded(1);
     std::thread::spawn(move || sender.send(std::io::stdin().lock().bytes().next()));
     match receiver.recv_timeout(Duration::from_secs(1)) {
-        Ok(Some(Ok(first))) => Ok(Some(read_all([first].as_slice().chain(std::io::stdin()))?)),
+        Ok(Some(Ok(first))) => {
+            Ok(Some(log::read([first].as_slice().chain(std::io::stdin()), Path::new(STANDARD_INPUT))?))
+        }
         Ok(_) => Ok(None),
         Err(_) => {
             output::report(&Diagnostic::notice(
@@ -164,10 +173,4 @@ fn piped_log() -> Result<Option<String>> {
             Ok(None)
         }
     }
-}
-
-fn read_all(mut input: impl Read) -> Result<String> {
-    let mut bytes = Vec::new();
-    input.read_to_end(&mut bytes).map_err(|error| disk::failure("read", Path::new("standard input"), &error))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

@@ -135,7 +135,7 @@ fn create(arguments: &Create) -> Result<ExitCode> {
     let tables: Vec<_> = runs.filter_map(|run| results::open(run).ok()).flat_map(|results| results.tables).collect();
     let tables: Vec<&Table> = tables.iter().map(|named| &named.table).collect();
     let Placement { target, .. } = &placement;
-    output::tell(&format!("Compiling the kernels of {} logic files for {}", logics.len(), target.name));
+    output::tell(&format!("Compiling the kernels for {}", target.name));
     assemble::library(&logics, &tables, &placement, &arguments.output)?.iter().for_each(output::report);
     let library = arguments.output.join(LIBRARY);
     match arguments.json {

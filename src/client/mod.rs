@@ -115,6 +115,10 @@ pub fn run(request: &Request, listener: &mut dyn Listener) -> Result<()> {
         let message = format!("{} has no tuned sizes to run", request.path.display());
         bail!(Diagnostic::error(message, "name one, as in --problem-size 1024,1024,1,512"));
     }
+    if request.size_range.start >= work.len() {
+        let message = format!("there are only {} sizes, counted from 0", work.len());
+        bail!(Diagnostic::error(message, "lower --problem-start-idx"));
+    }
     let mut session = match (&shelf.placement.device, request.selection_only) {
         (_, true) => None,
         (Some(device), _) => Some(Session::open(device, request, listener)?),

@@ -17,8 +17,6 @@ use crate::solution::Launch;
 use crate::target::{Device, Platform};
 use crate::worker::{Code, Harness, Reply, Sample, Settings, footprint};
 
-/// How long a sample should last, unless the user gives its launches.
-const SAMPLE_MICROSECONDS: f64 = 10_000.0;
 const MOST_LAUNCHES: u32 = 1024;
 /// A launch longer than this is its own warm-up, and is timed less often.
 const LONG_MICROSECONDS: f64 = 200_000.0;
@@ -27,6 +25,8 @@ const LONG_MICROSECONDS: f64 = 200_000.0;
 pub struct Effort {
     pub validate: bool,
     pub warmups: Option<u32>,
+    /// How long a sample should last, unless its launches are given.
+    pub sample_time: Duration,
     /// In one sample.
     pub launches: Option<u32>,
     /// Samples of each runner, taken in turns. The median counts.
@@ -165,7 +165,8 @@ impl Stopwatch {
     }
 
     fn turn(&mut self, runner: &Runner, estimate: Option<f64>) -> Result<Option<f64>> {
-        let filling = estimate.map_or(1, |time| ((SAMPLE_MICROSECONDS / time) as u32).clamp(1, MOST_LAUNCHES));
+        let wanted = self.effort.sample_time.as_secs_f64() * 1e6;
+        let filling = estimate.map_or(1, |time| ((wanted / time) as u32).clamp(1, MOST_LAUNCHES));
         let launches = self.effort.launches.filter(|_| estimate.is_some()).unwrap_or(filling);
         let is_short = estimate.is_some_and(|time| time < LONG_MICROSECONDS);
         let (warmups, timing) = match self.device.target.platform() {

@@ -1,8 +1,13 @@
 //! Why a log of upstream Tensile or of rocBLAS ended in failure, by the rules of `assets/doctor.yaml`.
 
-use anyhow::Result;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Diagnostic;
 
 /// A known failure that a log shows.
 #[derive(Debug, Serialize)]
@@ -42,6 +47,17 @@ const BLANKS: [(&str, &str, &str); 3] = [
 ];
 
 const EXCERPT_CHARACTERS: usize = 200;
+
+const MOST_MEGABYTES: usize = 64;
+
+/// A log's text, in UTF-8 or with a mark in UTF-16. `name` is for messages.
+pub fn read(input: impl Read, name: &Path) -> Result<String> {
+    let (mut bytes, most) = (Vec::new(), MOST_MEGABYTES * 1_000_000);
+    input.take(most as u64 + 1).read_to_end(&mut bytes).map_err(|error| crate::disk::failure("read", name, &error))?;
+    let help = "a failure is usually at the end: tail -c 10M LOG | tensile doctor -";
+    ensure!(bytes.len() <= most, Diagnostic::error(format!("{} holds over {MOST_MEGABYTES} MB", name.display()), help));
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
 
 /// The causes that a log shows, the likeliest first; none if it is not recognised.
 pub fn explain(log: &str) -> Result<Vec<Finding>> {

@@ -128,3 +128,13 @@ fn code_for_another_chip_is_refused() {
     let mut command = tune(&sandbox, &small_sgemm(), "gfx1103");
     finish(command.env("TENSILE_CLANG", sandbox.script("clang", compiler))).exits(1).says("hipErrorNoBinaryForGpu");
 }
+
+#[test]
+#[ignore = "needs clang-19"]
+fn the_self_test_checks_both_families_and_names_the_device() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&["doctor", "--self-test", "--json"]);
+    let lines = finish(standin::use_runtime(&mut command, 6, "gfx1103")).exits(0).json();
+    assert_eq!([&lines[0]["family"], &lines[1]["family"]], ["Simt", "Wmma"]);
+    assert!(lines.last().unwrap()["setting"]["device"].as_str().unwrap().contains("gfx1103"));
+}

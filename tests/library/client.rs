@@ -109,6 +109,7 @@ fn mistakes_are_named_with_their_fix() {
         ("--config-file bad.ini", "invalid value 'large'"),
         ("-l made --problem-identifier Contraction_", "is not a problem identifier"),
         ("-l made --problem-identifier Cijk_Alik_Bljk", "one of: Cijk_Ailk_Bljk_SB"),
+        ("-l made --problem-start-idx 2", "only 2 sizes"),
         ("-l made -p 4,4", "write M,N,K or M,N,batch,K"),
         ("-l made -p 8,8,8 --a-strides -1,4", "do not fit the size"),
         ("-l made -p 9999999999,9999999999,9999999999", "the matrices need"),

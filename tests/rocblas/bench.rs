@@ -5,7 +5,7 @@ use std::process::Command;
 
 use object::{Object, ObjectSection};
 
-use crate::common::finish;
+use crate::common::{TENSILE, finish};
 use crate::{CODE_OBJECT, standin, tool_output, tuned_folder};
 
 /// Input, output and compute.
@@ -29,15 +29,26 @@ pub struct Run {
     error: f64,
 }
 
+fn root() -> PathBuf {
+    std::env::var_os("TENSILE_TEST_ROCBLAS").expect(".ci/setup.d/rocblas.sh sets it").into()
+}
+
+/// Starts a program through the C library that this rocBLAS was built for, on the stand-in as a gfx1103.
+fn with_rocblas(program: &Path, folder: &Path) -> Command {
+    let libraries = root().join("usr/lib/x86_64-linux-gnu");
+    let search = std::env::join_paths([standin::root(5).join("lib"), libraries.clone(), libraries.join("blas")]);
+    let mut command = Command::new(libraries.join("ld-linux-x86-64.so.2"));
+    command.arg("--library-path").arg(search.unwrap()).arg(program).env("ROCBLAS_TENSILE_LIBPATH", folder);
+    standin::use_runtime(&mut command, 5, "gfx1103/integrated");
+    command
+}
+
 impl Call {
     pub fn new(types: Types, layout: &'static str, strided: bool) -> Self {
         Self { types, layout, strided, size: [131, 70, 37], flags: "--alpha 2 --beta 3" }
     }
 
     pub fn run(&self, folder: &Path) -> Run {
-        let root = PathBuf::from(std::env::var_os("TENSILE_TEST_ROCBLAS").expect(".ci/setup.d/rocblas.sh sets it"));
-        let libraries = root.join("usr/lib/x86_64-linux-gnu");
-        let search = std::env::join_paths([standin::root(5).join("lib"), libraries.clone(), libraries.join("blas")]);
         let (Self { types: [input, output, compute], size: [m, n, k], flags, .. }, (a, b)) =
             (self, self.layout.split_at(1));
         // Odd distances leave most lines aligned to one element only.
@@ -52,13 +63,8 @@ impl Call {
             leading + 1,
             leading + 3,
         );
-        let mut command = Command::new(libraries.join("ld-linux-x86-64.so.2"));
-        command
-            .arg("--library-path")
-            .arg(search.unwrap())
-            .arg(root.join("usr/libexec/rocm/librocblas0-bench/rocblas-bench"));
-        command.args(words.split(' ')).env("ROCBLAS_TENSILE_LIBPATH", folder).env("TENSILE_DB", "0x8000");
-        let outcome = finish(command.env("HIP_STANDIN_DEVICES", "gfx1103/integrated")).exits(0).says("norm_error_1");
+        let mut command = with_rocblas(&root().join("usr/libexec/rocm/librocblas0-bench/rocblas-bench"), folder);
+        let outcome = finish(command.args(words.split(' ')).env("TENSILE_DB", "0x8000")).exits(0).says("norm_error_1");
         assert!(!outcome.stderr.contains("stand-in"), "{}", outcome.stderr);
         let kernel = outcome.stdout.lines().find_map(|line| line.strip_prefix("Running kernel: ")).unwrap().to_owned();
         Run { kernel, error: outcome.stdout.trim().rsplit(',').next().unwrap().trim().parse().unwrap() }
@@ -124,6 +130,20 @@ fn an_old_rocblas_splits_k_only_where_its_workspace_is_checked() {
     for run in [cramped, long(S, true).run(&for_all)] {
         assert!(run.is_right() && !run.kernel.contains("_GSU"), "{run:?}");
     }
+}
+
+#[test]
+#[ignore = "needs rocblas-bench"]
+fn the_client_compares_with_the_real_rocblas() {
+    let (sandbox, folder) = tuned_folder(&[]);
+    let create = ["library", "create", "logic/phoenix_Cijk_SB_false_true.yaml", "-o", "made"];
+    finish(standin::use_runtime(&mut sandbox.command(&create), 5, "")).exits(0);
+    let mut client = with_rocblas(TENSILE.as_ref(), &folder);
+    client.args("client -l made -p 40,30,2,20 --compare --json --rounds 1 --num-enqueues-per-sync 1".split(' '));
+    let outcome = finish(client.current_dir(sandbox.path(""))).exits(0);
+    // A vendor's wrong product, as from arguments in the wrong order, would be a warning.
+    assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+    assert!(outcome.json()[0]["vendor"] == "rocBLAS" && outcome.json()[0]["ratio"].is_f64(), "{}", outcome.stdout);
 }
 
 #[test]

@@ -55,6 +55,9 @@ pub struct Arguments {
     /// Samples of each kernel, of which the median counts [default: 5]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
+    /// How long a sample lasts, with at most 1024 launches
+    #[arg(long, value_name = "TIME", default_value = "10ms", value_parser = humantime::parse_duration)]
+    sample_time: std::time::Duration,
 }
 
 /// Whole numbers: the flag, the global parameter that it sets if there is one, and its help.
@@ -62,7 +65,7 @@ const COUNTS: [(&str, &str, &str); 16] = [
     ("num-elements-to-validate", "NumElementsToValidate", "0 for no check, -1 for all [default: a spread sample]"),
     ("print-max", "ValidationMaxToPrint", "Mismatches to show"),
     ("num-warmups", "", "Launches before each sample"),
-    ("num-enqueues-per-sync", "", "Launches in a sample [default: as many as fill 10 ms]"),
+    ("num-enqueues-per-sync", "", "Launches in a sample [default: as many as fill --sample-time]"),
     ("num-syncs-per-benchmark", "", "A factor of the launches in a sample"),
     ("num-benchmarks", "", "Times to repeat the whole run"),
     ("flush-count", "FlushCount", "The least copies of the matrices to rotate through"),
@@ -143,8 +146,9 @@ fn numbers<Number: std::str::FromStr>(text: &str) -> Result<Vec<Number>, &'stati
 }
 
 fn fill(text: &str) -> Result<i64, String> {
-    let code = FILL_NAMES.split(' ').position(|name| name.eq_ignore_ascii_case(text)).map(|code| code as i64);
-    code.or(text.parse().ok()).ok_or_else(|| format!("use one of: {FILL_NAMES}"))
+    let mut fills = (0..).zip(FILL_NAMES.split(' '));
+    let found = fills.find(|(code, name)| name.eq_ignore_ascii_case(text) || text.parse() == Ok(*code));
+    found.map(|(code, _)| code).ok_or_else(|| format!("use one of: {FILL_NAMES}"))
 }
 
 fn data_type(text: &str) -> Result<DataType, &'static str> {
@@ -218,6 +222,7 @@ impl Flags {
             effort: Effort {
                 validate,
                 warmups: self.count("num-warmups").map(|count| count.min(1 << 20)),
+                sample_time: arguments.sample_time,
                 launches,
                 rounds: arguments.rounds,
             },

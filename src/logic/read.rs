@@ -67,7 +67,9 @@ pub(super) fn labels(document: &Value) -> Result<Labels> {
 pub(super) fn rows(document: &Value, problem: &ProblemType) -> Result<Vec<Row>> {
     let entries = match TABLE.of(document) {
         Some(Value::Sequence(entries)) => entries,
-        Some(Value::Null) | None => return Ok(Vec::new()),
+        Some(Value::Null) => return Ok(Vec::new()),
+        None if document["LibraryType"] == "DecisionTree" => return Ok(Vec::new()),
+        None => bail!("it has no table of sizes"),
         Some(_) => bail!("its table of sizes is not a list"),
     };
     let row = |entry: &Value| {

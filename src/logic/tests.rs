@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::disk::{read_text, yaml};
@@ -54,12 +53,8 @@ fn logic(labels: Labels, speeds: &[f64]) -> Logic {
     Logic::new(labels, problem, solutions, rows.collect())
 }
 
-fn seeded() -> ProptestConfig {
-    ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() }
-}
-
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn logic_is_read_back_equal_in_either_form_whatever_its_labels(

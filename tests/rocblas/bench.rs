@@ -160,8 +160,8 @@ fn a_kernel_made_wrong_on_purpose_is_found_wrong() {
     let text = file.section_by_name(".text").unwrap();
     let distance = text.address() - text.file_range().unwrap().0;
     let listing = tool_output("llvm-objdump-19", &[&format!("--disassemble-symbols={}", sound.kernel)], &path);
-    // Every fifth multiply-add goes. A line ends in `// ADDRESS: WORD…`.
-    for line in listing.lines().filter(|line| line.contains("fma")).step_by(5) {
+    // Every fifth multiply-add goes, unless it is paired with another operation. A line ends in `// ADDRESS: WORD…`.
+    for line in listing.lines().filter(|line| line.split("::").all(|half| half.contains("fmac_f32"))).step_by(5) {
         let (address, words) = line.rsplit_once("// ").unwrap().1.split_once(':').unwrap();
         let start = (u64::from_str_radix(address, 16).unwrap() - distance) as usize;
         let filler = NO_OPERATION.repeat(words.split_whitespace().count());

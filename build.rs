@@ -4,7 +4,7 @@
 fn main() {
     println!("cargo::rerun-if-changed=assets/runtime");
     cc::Build::new()
-        .files(["assets/runtime/launch.c", "assets/runtime/pool.c"])
+        .files(["assets/runtime/launch.c", "assets/runtime/model.c", "assets/runtime/pool.c"])
         .opt_level(2)
         .compile("tensile_runtime");
 }

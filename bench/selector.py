@@ -155,13 +155,6 @@ def measure(arguments: argparse.Namespace, folder: Path) -> tuple[Library, list[
 def rescore(tensile: str, kept: Path, scratch: Path) -> tuple[Library, list[Timed]]:
     record = json.loads((kept / "times.json").read_text())
     subprocess.run([tensile, "library", "create", kept / "out", "-o", scratch, "--target", record["target"]], check=True)
-    # Only the device can say how many compute units it has, so the kept library's number is put back.
-    source, old_source = scratch / "source", kept / "out" / "4_LibraryClient" / "source"
-    units = next(line for line in (old_source / "catalogue.c").read_text().splitlines() if "tensile_tuned_units" in line)
-    lines = (source / "catalogue.c").read_text().splitlines()
-    (source / "catalogue.c").write_text("\n".join(units if "tensile_tuned_units" in line else line for line in lines))
-    if units not in lines:
-        subprocess.run(["make", "-s", "-C", source], check=True)
     return Library(scratch, record["type"]), record["timed"]
 
 

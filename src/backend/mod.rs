@@ -15,7 +15,7 @@ pub mod vendor;
 
 use anyhow::Result;
 
-pub use args::{Args, accepts, gpu_workspace_bytes, parts_of_k, suits};
+pub use args::{Args, TERMS, accepts, cost_terms, gpu_workspace_bytes, parts_of_k, suits};
 pub use placement::{Placement, Survey, devices, place, survey};
 pub use runtime::{Address, Fault, Foreign, Runtime, Timing};
 pub use toolchain::{BuildError, Built, Toolchain};

@@ -12,7 +12,7 @@ use crate::config::{Document, Group};
 use crate::diagnostic::Diagnostic;
 use crate::engine::assemble::{self, Dropped};
 use crate::engine::{Job, Run};
-use crate::library::LIBRARY;
+use crate::library::{LIBRARY, Origin};
 use crate::logic::{self, Logic, Tally};
 use crate::results::{self, Table};
 use crate::target::Target;
@@ -120,10 +120,11 @@ fn create(arguments: &Create) -> Result<ExitCode> {
         None => backend::place(named_architecture(&logics)?.as_deref(), None)?,
     };
     logic::keep_suited(&mut logics, &placement.target.name).iter().for_each(output::report);
+    let origin = arguments.inputs.iter().find_map(|input| Origin::of(input));
     if arguments.rocblas.rocblas {
         return rocblas::run(
             &arguments.rocblas,
-            &arguments.inputs,
+            origin.as_ref(),
             &logics,
             &placement,
             &arguments.output,
@@ -136,7 +137,8 @@ fn create(arguments: &Create) -> Result<ExitCode> {
     let tables: Vec<&Table> = tables.iter().map(|named| &named.table).collect();
     let Placement { target, .. } = &placement;
     output::tell(&format!("Compiling the kernels for {}", target.name));
-    assemble::library(&logics, &tables, &placement, &arguments.output)?.iter().for_each(output::report);
+    let units = origin.filter(|origin| origin.target == target.name).map(|origin| origin.units);
+    assemble::library(&logics, &tables, &placement, units, &arguments.output)?.iter().for_each(output::report);
     let library = arguments.output.join(LIBRARY);
     match arguments.json {
         true => output::print_json(&json!({"target": target.name, "library": library})),

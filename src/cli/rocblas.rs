@@ -1,6 +1,6 @@
 //! `tensile library create --rocblas`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::output;
 use crate::backend::Placement;
 use crate::engine::rocblas::{self, Request};
+use crate::library::Origin;
 use crate::library::rocblas::Format;
 use crate::logic::Logic;
 
@@ -27,16 +28,19 @@ pub struct Flags {
 
 pub fn run(
     flags: &Flags,
-    inputs: &[PathBuf],
+    origin: Option<&Origin>,
     logics: &[Logic],
     placement: &Placement,
     output: &Path,
     json: bool,
 ) -> Result<ExitCode> {
-    let of_a_run = || inputs.iter().find_map(|input| Format::recorded(input));
+    let of_a_run = || origin?.library_format;
     let format = flags.library_format.as_deref().map(Format::named).or_else(of_a_run).unwrap_or(Format::MessagePack);
     let old_releases_only = flags.rocm.is_some_and(|release| release < (6, 1));
-    let request = Request { logics, placement, output, format, old_releases_only };
+    let target = &placement.target;
+    let tuned_units = origin.filter(|origin| origin.target == target.name).map(|origin| origin.units);
+    let units = tuned_units.or(placement.device.as_ref().map(|device| device.units));
+    let request = Request { logics, target, units, output, format, old_releases_only };
     let made = rocblas::create(&request, &mut |diagnostic| output::report(&diagnostic))?;
     if json {
         output::print_json(&made);
@@ -45,7 +49,7 @@ pub fn run(
     let (types, tuned) = (made.problem_types, made.tuned_problem_types.len());
     output::print(&format!(
         "{}: {types} problem types, {tuned} of them tuned, in {} kernels",
-        placement.target.name, made.kernels
+        target.name, made.kernels
     ));
     made.files.iter().for_each(|file| output::print(&format!("wrote {}", file.display())));
     let folder = made.folder.display().to_string().replace('\'', r"'\''");

@@ -81,7 +81,7 @@ impl Shelf {
         self.logics.retain(|logic| problems.contains(&logic.problem));
         if self.library.is_none() && problems.iter().any(|problem| Slot::exactly(problem).is_some()) {
             let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-            assemble::library(&self.logics, &[], &self.placement, folder.path())?
+            assemble::library(&self.logics, &[], &self.placement, None, folder.path())?
                 .into_iter()
                 .for_each(|notice| listener.notice(notice));
             self.library = Some(Loaded::open(&folder.path().join(LIBRARY))?);

@@ -12,7 +12,7 @@ use super::task::Task;
 use super::{Event, Job, Stage, assemble, gain};
 use crate::backend::Placement;
 use crate::diagnostic::Diagnostic;
-use crate::library::rocblas::Format;
+use crate::library::Origin;
 use crate::logic::{Labels, Logic};
 use crate::parameter::{Section, Values};
 use crate::problem::Size;
@@ -160,10 +160,10 @@ impl<'a> Publisher<'a> {
         for logic in &logics {
             reporter.send(Event::Wrote { path: logic.write(&job.output.join("3_LibraryLogic"), &globals)? });
         }
-        Format::record(&job.output, &globals)?;
+        Origin::record(&job.output, device, &globals)?;
         let placement = Placement { target: device.target.clone(), device: Some(device.clone()) };
         let (folder, tables) = (job.output.join("4_LibraryClient"), self.tables.iter().collect::<Vec<_>>());
-        assemble::library(&logics, &tables, &placement, &folder)?
+        assemble::library(&logics, &tables, &placement, None, &folder)?
             .into_iter()
             .for_each(|notice| reporter.report(notice));
         reporter.send(Event::Wrote { path: folder.join("library/libtensile_gemm.so") });

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Slot;
 use crate::problem::{Dimensions, Size, Tensor};
 use crate::results::{identifier, size_key};
-use crate::solution::Launch;
+use crate::solution::{Launch, Traits};
 use crate::target::{Platform, Target};
 
 pub struct Catalogue {
@@ -33,8 +33,6 @@ pub struct Section {
     /// The position of the kernel that can run every call.
     pub general: usize,
     pub rows: Vec<TunedSize>,
-    /// The GFLOP/s that one compute unit reaches at best.
-    pub unit_gflops: f64,
 }
 
 pub struct Entry {
@@ -42,18 +40,17 @@ pub struct Entry {
     /// A position in `Catalogue::codes`.
     pub code: usize,
     pub launch: Launch,
-    /// What M and N are rounded up to.
-    pub grain: [i64; 2],
-    /// Work-groups that fit on one compute unit.
-    pub resident: u32,
+    pub traits: Traits,
+    /// Of the terms of the selector's model.
+    pub weights: Vec<f32>,
 }
 
 pub struct TunedSize {
     /// Of the slot's problem type.
     pub size: Size,
     pub winner: usize,
-    /// Each kernel's time over the winner's, where it was measured. Empty if only the winner was.
-    pub slowdowns: Vec<Option<f32>>,
+    /// log2 of each kernel's time over the model's, where it was measured. Empty if only the winner is known.
+    pub errors: Vec<Option<f32>>,
 }
 
 /// What `tensile_manifest` returns.
@@ -76,8 +73,8 @@ pub struct Listing {
 }
 
 /// As in `catalogue.h`.
-const LAG_STEPS: f32 = 64.0;
-const LAG_UNKNOWN: u8 = 255;
+const ERROR_STEPS: f32 = 64.0;
+const ERROR_UNKNOWN: i8 = -128;
 
 impl Catalogue {
     /// The text of `catalogue.c`.
@@ -138,9 +135,12 @@ impl Code {
 impl Section {
     fn source(&self, index: usize) -> String {
         let problem = self.slot.problem();
-        let kernels = self.kernels.iter().map(|Entry { name, code, launch, grain: [m, n], resident }| {
-            let fields: Vec<String> = launch.fields().iter().map(i32::to_string).collect();
-            format!("{{\"{}\", {code}, {m}, {n}, {resident}, {{{}}}}}", identifier(name), fields.join(", "))
+        let kernels = self.kernels.iter().map(|Entry { name, code, launch, traits, weights }| {
+            let Traits { grain: [m, n], resident, rate } = traits;
+            let launch = launch.fields().iter().map(i32::to_string).collect::<Vec<_>>().join(", ");
+            let weights = weights.iter().map(|weight| format!("{weight:.2e}f")).collect::<Vec<_>>().join(", ");
+            let name = identifier(name);
+            format!("{{\"{name}\", {code}, {{{launch}}}, {{{m}, {n}, {resident}, {rate:e}f}},\n     {{{weights}}}}}")
         });
         let rows = self.rows.iter().map(|TunedSize { size, winner, .. }| {
             let Dimensions { m, n, batch, k } = problem.dimensions(size);
@@ -156,28 +156,23 @@ impl Section {
             table = format!("rows_{index}");
             text += &array(&format!("static const tensile_row {table}[]"), rows);
         }
-        let rate = self.unit_gflops * 1000.0 / problem.operations_per_product();
-        let (kernel_count, row_count, general, lags) = (self.kernels.len(), self.rows.len(), self.general, self.lags());
+        let (kernel_count, row_count, general, errors) =
+            (self.kernels.len(), self.rows.len(), self.general, self.errors());
         text + &format!(
             "static const tensile_problem problem_{index} = {{\n    \
-             kernels_{index}, {kernel_count}, {general}, {table}, {row_count},\n    {lags},\n    {rate:e}f,\n}};\n"
+             kernels_{index}, {kernel_count}, {general}, {table}, {row_count},\n    {errors},\n}};\n"
         )
     }
 
     /// One string with a line for each row, which compiles far faster than a list of numbers.
-    fn lags(&self) -> String {
-        if self.rows.iter().all(|row| row.slowdowns.is_empty()) {
+    fn errors(&self) -> String {
+        if self.rows.iter().all(|row| row.errors.is_empty()) {
             return "0".into();
         }
         let line = |row: &TunedSize| {
-            let steps = |kernel: usize| match row.slowdowns.get(kernel).copied().flatten() {
-                Some(slowdown) => ((slowdown.log2() * LAG_STEPS).round() as u8).min(LAG_UNKNOWN - 1),
-                None => LAG_UNKNOWN,
-            };
-            format!(
-                "\"{}\"",
-                (0..self.kernels.len()).map(|kernel| format!("\\{:o}", steps(kernel))).collect::<String>()
-            )
+            let in_steps = |error: f32| ((error * ERROR_STEPS).round() as i8).max(ERROR_UNKNOWN + 1);
+            let byte = |kernel: usize| row.errors.get(kernel).copied().flatten().map_or(ERROR_UNKNOWN, in_steps);
+            format!("\"{}\"", (0..self.kernels.len()).map(|kernel| format!("\\{:o}", byte(kernel))).collect::<String>())
         };
         self.rows.iter().map(line).collect::<Vec<_>>().join("\n    ")
     }

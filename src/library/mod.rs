@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod draft;
+mod origin;
 pub mod parameters;
 pub mod rocblas;
 mod slot;
@@ -9,6 +10,7 @@ mod sources;
 
 pub use catalogue::{Catalogue, Code, Entry, Manifest, Section, TunedSize};
 pub use draft::Draft;
+pub use origin::Origin;
 pub use slot::Slot;
 pub use sources::Sources;
 

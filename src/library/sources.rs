@@ -25,7 +25,7 @@ impl Sources {
         sources.add("cmake", assets!("library/packaging": "tensile_gemm-config.cmake"));
         sources.add("build", assets!("library/packaging": "run.sh"));
         sources.add("examples", assets!("library/examples": "tensile_gemm.py", "example_torch.py"));
-        sources.add("source", assets!("runtime": "args.h", "launch.h", "launch.c"));
+        sources.add("source", assets!("runtime": "args.h", "launch.h", "launch.c", "model.h", "model.c"));
         sources
             .add("source", assets!("library/source": "catalogue.h", "convert.h", "gemm.c", "select.c", "exports.map"));
         sources.add("source", &[("target.h", &target_header(target))]);

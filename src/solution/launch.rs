@@ -52,3 +52,15 @@ impl Launch {
         unsafe { std::slice::from_raw_parts(std::ptr::from_ref(self).cast(), size_of::<Self>() / size_of::<i32>()) }
     }
 }
+
+/// `tensile_traits` of `assets/runtime/model.h`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    /// On the CPU, what M and N are rounded up to.
+    pub grain: [i32; 2],
+    /// On a GPU, the work-groups that fit on one compute unit.
+    pub resident: i32,
+    /// Multiply-adds of one compute unit or core in a microsecond.
+    pub rate: f32,
+}

@@ -5,7 +5,7 @@ mod name;
 mod requirements;
 mod space;
 
-pub use launch::Launch;
+pub use launch::{Launch, Traits};
 pub use name::{Naming, short_name};
 pub use requirements::{Call, Requirements};
 pub use space::{Factor, Space};

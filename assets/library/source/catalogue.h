@@ -2,7 +2,7 @@
 #ifndef TENSILE_CATALOGUE_H
 #define TENSILE_CATALOGUE_H
 
-#include "args.h"
+#include "model.h"
 #include "target.h"
 #include "tensile_gemm.h"
 
@@ -11,18 +11,16 @@ enum { TYPE_COUNT = TENSILE_I8II + 1 };
 /* What is done to an operand. CONJUGATED is transposed too, and occurs with complex types only. */
 enum { STRAIGHT, TRANSPOSED, CONJUGATED, LAYOUT_COUNT };
 
-/* A kernel's lag at a size is log2 of its time over the winner's, in steps of 1 / LAG_STEPS. */
-enum { LAG_STEPS = 64, LAG_UNKNOWN = 255 };
+/* The model's error is log2 of a kernel's measured time over the predicted one, in steps of 1 / ERROR_STEPS. */
+enum { ERROR_STEPS = 64, ERROR_UNKNOWN = -128 };
 
 typedef struct {
     const char *name;
     /* A position in tensile_codes. */
     int code;
-    /* M and N are rounded up to these, and the surplus is wasted work. */
-    int grain_m, grain_n;
-    /* Work-groups that fit on one compute unit. */
-    int resident;
     tensile_launch launch;
+    tensile_traits traits;
+    float weights[TENSILE_TERMS];
 } tensile_kernel;
 
 /* A tuned size. */
@@ -41,10 +39,8 @@ typedef struct {
     int general;
     const tensile_row *rows;
     int row_count;
-    /* For each row, each kernel's lag. Null if only the winners are known. */
-    const char *lags;
-    /* Multiply-adds of one compute unit or core in a microsecond. */
-    float rate;
+    /* For each row, the model's error for each kernel. Null if only the winners are known. */
+    const char *errors;
 } tensile_problem;
 
 typedef struct {

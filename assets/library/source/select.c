@@ -1,29 +1,19 @@
-/* Chooses a kernel. A tuned size gets its winner. For any other, a model of tile waste, occupancy and split K predicts
- * each kernel's time, and is corrected by how far it was off at the nearest tuned sizes. */
+/* Chooses a kernel. A tuned size gets its winner. For any other, the model of model.c predicts each kernel's time, and
+ * is corrected by what the nearest tuned sizes showed. */
 #include <stdatomic.h>
 #include <string.h>
 
 #include "catalogue.h"
 #include "launch.h"
 
-enum { NEIGHBOURS = 12, FINALISTS = 12, MEMORY_SETS = 4096, MEMORY_WAYS = 4 };
+enum { NEIGHBOURS = 24, MEMORY_SETS = 4096, MEMORY_WAYS = 4 };
 
-/* Lags, in log2 of time, of a kernel that was not measured at a size: at least what a loser typically has. A GPU's general
- * kernel may be of a much slower family than the winners, so the model must favour it clearly. A CPU's adapts itself to
- * the size. */
-static const float LOSER_LAG = 0.2f, GENERAL_LAG = TENSILE_CPU ? 0.1f : 0.7f;
+/* The neighbours' errors are averaged with one more, of this weight against their total of 1 and of this size in log2 of
+ * time. So a few measurements move the model little, and a kernel that none of them tried is doubted a little. */
+static const float DOUBT_WEIGHT = TENSILE_CPU ? 1.5f : 0.6f, DOUBT = 0.05f;
 
-/* Rough costs that hold across devices. The correction takes out what they get wrong about a kernel. */
-#if TENSILE_CPU
-static const float CALL_MICROSECONDS = 0.3f, SPLIT_MICROSECONDS = 1.0f, UNIT_BYTES_PER_MICROSECOND = 30e3f;
-#else
-static const float CALL_MICROSECONDS = 3.0f, SPLIT_MICROSECONDS = 2.0f, UNIT_BYTES_PER_MICROSECOND = 60e3f;
-static const float WAVE_MICROSECONDS = 1.0f, PASS_MICROSECONDS = 0.15f;
-#endif
-
-typedef struct {
-    float m, n, batch, k;
-} extents;
+/* With only winners known, the handicap of a kernel that won no neighbour, and the share of them that halves it. */
+static const float LOSER_HANDICAP = 0.5f, HALVING_SHARE = 0.1f;
 
 typedef struct {
     int position;
@@ -38,42 +28,12 @@ static float log2_of(float x) {
     return (float)((bits >> 23) - 127) + fraction + 0.346f * fraction * (1 - fraction);
 }
 
-static float least(float a, float b) { return a < b ? a : b; }
-
-static float most(float a, float b) { return a > b ? a : b; }
-
-static float divide_up(float a, float b) {
-    float quotient = least(a / b, 1e18f), whole = (float)(long long)quotient;
-    return most(1, whole < quotient ? whole + 1 : whole);
-}
-
 /* log2 of the microseconds that a kernel should take. */
-static float predict(const tensile_problem *problem, int position, extents size, float units) {
-    const tensile_kernel *kernel = &problem->kernels[position];
-    const tensile_launch *launch = &kernel->launch;
-    float partial_bytes = size.m * size.n * size.batch * (float)launch->accumulator_bytes;
-    float passes = divide_up(size.k, (float)launch->depth);
-    float split = least(least((float)launch->split, passes), (float)TENSILE_WORKSPACE_BYTES / most(partial_bytes, 1));
-    split = most(1, split);
-    passes = divide_up(passes, split);
-    float tiles_m = divide_up(size.m, (float)launch->tile_m), tiles_n = divide_up(size.n, (float)launch->tile_n);
-    float tasks = tiles_m * tiles_n * size.batch * split;
-    float height = divide_up(size.m, (float)kernel->grain_m) * (float)kernel->grain_m / tiles_m;
-    float width = divide_up(size.n, (float)kernel->grain_n) * (float)kernel->grain_n / tiles_n;
-#if TENSILE_CPU
-    /* Threads share the work of a tile, so only a lack of grains leaves one idle. */
-    if (launch->threads > 0) units = least(units, (float)launch->threads);
-    float grains = tasks * height * width / (float)(kernel->grain_m * kernel->grain_n);
-    float turns = tasks / most(1, least(units, grains)), depth = size.k / split, waiting = 0;
-#else
-    /* Work-groups that are resident together hide each other's waits for memory. */
-    float turns = divide_up(tasks, units), depth = passes * (float)launch->depth;
-    float waiting = divide_up(turns, (float)kernel->resident) * (WAVE_MICROSECONDS + passes * PASS_MICROSECONDS);
-#endif
-    float moved = (least(height, size.m) + least(width, size.n)) * depth * (float)launch->input_bytes;
-    float task = height * width * depth / problem->rate + moved / UNIT_BYTES_PER_MICROSECOND;
-    float summing = SPLIT_MICROSECONDS + 2 * split * partial_bytes / (units * UNIT_BYTES_PER_MICROSECOND);
-    return log2_of(CALL_MICROSECONDS + turns * task + waiting + (split > 1 ? summing : 0));
+static float predict(const tensile_kernel *kernel, const tensile_args *args, int units) {
+    float terms[TENSILE_TERMS], total = 0;
+    (TENSILE_CPU ? tensile_cpu_terms : tensile_gpu_terms)(&kernel->launch, &kernel->traits, args, units, terms);
+    for (int i = 0; i < TENSILE_TERMS; i++) total += kernel->weights[i] * terms[i];
+    return log2_of(total);
 }
 
 /* Keeps the `room` lowest values in order, and returns the new count. */
@@ -101,68 +61,56 @@ static int tuned_winner(const tensile_problem *problem, const tensile_args *p) {
     return found;
 }
 
+/* Whether two leading dimensions differ in whether they keep vectors aligned, which changes what is fast. */
+static int differ_in_alignment(tensile_index one, tensile_index other, int element_bytes) {
+    int mask = (TENSILE_CPU ? 64 : 16) / element_bytes - 1;
+    return !(one & mask) != !(other & mask);
+}
+
 /* The nearest rows, with weights that add up to 1. */
-static int find_neighbours(const tensile_problem *problem, extents size, ranked *nearest) {
-    float place[4] = {log2_of(size.m), log2_of(size.n), log2_of(size.batch), log2_of(size.k)}, total = 0;
-    int count = 0;
-    for (int row = 0; row < problem->row_count; row++) {
-        const float *other = problem->rows[row].place;
-        float m = place[0] - other[0], n = place[1] - other[1], batch = place[2] - other[2], k = place[3] - other[3];
-        count = rank(nearest, count, NEIGHBOURS, (ranked){row, m * m + n * n + 0.5f * (batch * batch + k * k)});
+static int find_neighbours(const tensile_problem *problem, const tensile_args *p, ranked *nearest) {
+    float place[4] = {log2_of((float)p->m), log2_of((float)p->n), log2_of((float)p->batch), log2_of((float)p->k)}, total = 0;
+    int count = 0, bytes = problem->kernels[0].launch.input_bytes;
+    for (int position = 0; position < problem->row_count; position++) {
+        const tensile_row *row = &problem->rows[position];
+        float m = place[0] - row->place[0], n = place[1] - row->place[1];
+        float batch = place[2] - row->place[2], k = place[3] - row->place[3];
+        int unlike = differ_in_alignment(p->lda, row->lda, bytes) + (!TENSILE_CPU && differ_in_alignment(p->ldb, row->ldb, bytes));
+        float distance = m * m + n * n + 0.5f * (batch * batch + k * k) + 2.0f * (float)unlike;
+        count = rank(nearest, count, NEIGHBOURS, (ranked){position, distance});
     }
     for (int i = 0; i < count; i++) {
-        float distance = nearest[i].value + 0.3f;
-        total += nearest[i].value = 1 / (distance * distance);
+        float distance = nearest[i].value + 1;
+        total += nearest[i].value = 1 / (distance * distance * distance);
     }
     for (int i = 0; i < count; i++) nearest[i].value /= total;
     return count;
 }
 
-/* A kernel's measured lag at a row, or -1. */
-static float measured_lag(const tensile_problem *problem, int row, int position) {
-    if (position == problem->rows[row].winner) return 0;
-    if (!problem->lags) return -1;
-    int steps = (unsigned char)problem->lags[(size_t)row * (size_t)problem->kernel_count + (size_t)position];
-    return steps == LAG_UNKNOWN ? -1 : (float)steps / LAG_STEPS;
-}
-
-/* The kernels that did best nearby. The general one always joins them, in case all are made for other shapes. */
-static int find_finalists(const tensile_problem *problem, const tensile_args *args, const ranked *nearest,
-                          int neighbours, ranked *finalists) {
-    int count = 0;
-    for (int position = 0; position < problem->kernel_count; position++) {
-        if (position == problem->general || !accepts(problem, position, args)) continue;
-        float total = 0;
-        for (int i = 0; i < neighbours; i++) {
-            float lag = measured_lag(problem, nearest[i].position, position);
-            total += nearest[i].value * (lag < 0 ? 1 : lag);
+/* What to add to a kernel's prediction. */
+static float correction(const tensile_problem *problem, int position, const ranked *nearest, int neighbours) {
+    float weight = 0, sum = 0;
+    for (const ranked *near = nearest; near < nearest + neighbours; near++) {
+        if (!problem->errors) {
+            if (problem->rows[near->position].winner == position) weight += near->value;
+            continue;
         }
-        count = rank(finalists, count, FINALISTS, (ranked){position, total});
+        int steps = (signed char)problem->errors[(size_t)near->position * (size_t)problem->kernel_count + (size_t)position];
+        if (steps != ERROR_UNKNOWN) weight += near->value, sum += near->value * (float)steps / ERROR_STEPS;
     }
-    finalists[count] = (ranked){problem->general, 0};
-    return count + 1;
+    if (!problem->errors) return LOSER_HANDICAP * HALVING_SHARE / (weight + HALVING_SHARE);
+    return (sum + DOUBT_WEIGHT * DOUBT) / (weight + DOUBT_WEIGHT);
 }
 
 static int estimated_winner(const tensile_problem *problem, const tensile_args *args) {
-    float units = (float)(tensile_tuned_units ? tensile_tuned_units : tensile_present_units());
-    extents size = {(float)args->m, (float)args->n, (float)args->batch, (float)args->k};
-    ranked nearest[NEIGHBOURS], finalists[FINALISTS + 1], best;
-    int neighbours = find_neighbours(problem, size, nearest);
-    int count = find_finalists(problem, args, nearest, neighbours, finalists);
-    for (int j = 0; j < count; j++) finalists[j].value = predict(problem, finalists[j].position, size, units);
-    for (int i = 0; i < neighbours; i++) {
-        const tensile_row *row = &problem->rows[nearest[i].position];
-        extents there = {(float)row->m, (float)row->n, (float)row->batch, (float)row->k};
-        float winning = predict(problem, row->winner, there, units);
-        for (int j = 0; j < count; j++) {
-            int position = finalists[j].position;
-            float predicted = predict(problem, position, there, units) - winning;
-            float lag = measured_lag(problem, nearest[i].position, position);
-            if (lag < 0) lag = most(predicted, 0) + (position == problem->general ? GENERAL_LAG : LOSER_LAG);
-            finalists[j].value += nearest[i].value * (lag - predicted);
-        }
+    int units = tensile_tuned_units ? tensile_tuned_units : tensile_present_units(), count = 0;
+    ranked nearest[NEIGHBOURS], best = {problem->general, 0};
+    int neighbours = find_neighbours(problem, args, nearest);
+    for (int position = 0; position < problem->kernel_count; position++) {
+        if (!accepts(problem, position, args)) continue;
+        float time = predict(&problem->kernels[position], args, units) + correction(problem, position, nearest, neighbours);
+        count = rank(&best, count, 1, (ranked){position, time});
     }
-    for (int j = 0; j < count; j++) rank(&best, j > 0, 1, finalists[j]);
     return best.position;
 }
 

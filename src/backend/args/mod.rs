@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_void};
 
 use super::Address;
 use crate::problem::Dimensions;
-use crate::solution::Launch;
+use crate::solution::{Launch, Traits};
+use crate::target::Platform;
 
 /// `tensile_args`. The arrays are in the order D, C, A, B.
 #[repr(C)]
@@ -50,7 +51,12 @@ pub struct Functions {
 
 pub type CpuKernel = unsafe extern "C" fn(*const Args, *const Launch, *mut c_void) -> c_int;
 
+/// `TENSILE_TERMS`.
+pub const TERMS: usize = 21;
+
 unsafe extern "C" {
+    safe fn tensile_gpu_terms(launch: &Launch, traits: &Traits, args: &Args, units: c_int, terms: &mut [f32; TERMS]);
+    safe fn tensile_cpu_terms(launch: &Launch, traits: &Traits, args: &Args, units: c_int, terms: &mut [f32; TERMS]);
     safe fn tensile_accepts(launch: &Launch, args: &Args) -> c_int;
     safe fn tensile_suits(launch: &Launch, args: &Args) -> c_int;
     safe fn tensile_split(launch: &Launch, args: &Args, units: c_int) -> c_int;
@@ -90,6 +96,14 @@ pub fn gpu_workspace_bytes(units: u32, launch: &Launch, args: &Args) -> u64 {
     let none = std::ptr::null();
     let driver = Driver { launch: none, launch_extended: none, encode_tensor_map: none, units: units as c_int };
     tensile_workspace_bytes(&driver, launch, args) as u64
+}
+
+/// The terms of the model by which a generated library chooses its kernels.
+pub fn cost_terms(platform: Platform, launch: &Launch, traits: &Traits, args: &Args, units: u32) -> [f32; TERMS] {
+    let (mut terms, fill) =
+        ([0.0; TERMS], if platform == Platform::Cpu { tensile_cpu_terms } else { tensile_gpu_terms });
+    fill(launch, traits, args, units.max(1) as c_int, &mut terms);
+    terms
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! From logic to a generated library: makes the winners' kernels for a target, and has them linked.
 
+mod calibration;
 mod programs;
 mod retarget;
 mod section;
@@ -24,7 +25,14 @@ use crate::target::{Chip, Cpu, Platform, Target};
 
 /// Makes the library in `folder`, and returns what the user should know about it. `tables` are the results that the
 /// logic came from, if they are at hand: the losers' times make for a better choice at untuned sizes.
-pub fn library(logics: &[Logic], tables: &[&Table], placement: &Placement, folder: &Path) -> Result<Vec<Diagnostic>> {
+/// `tuned_units` are those of the device that measured them, if that was not the placement's.
+pub fn library(
+    logics: &[Logic],
+    tables: &[&Table],
+    placement: &Placement,
+    tuned_units: Option<u32>,
+    folder: &Path,
+) -> Result<Vec<Diagnostic>> {
     let (target, mut notices) = (&placement.target, Vec::new());
     let (sources, host) = (Sources::of(target), host_toolchain()?);
     let mut programs = Programs::new(target)?;
@@ -34,10 +42,12 @@ pub fn library(logics: &[Logic], tables: &[&Table], placement: &Placement, folde
     }
     let mut draft = Draft::new(folder)?;
     programs.compile(&mut |name, source| draft.add(&format!("source/kernels/{name}"), source))?;
-    let sections = plans.into_iter().map(|plan| plan.section(&mut programs, tables, placement, &mut notices));
+    let units = tuned_units.or(placement.device.as_ref().map(|device| device.units)).unwrap_or(0);
+    // Times say little without the size of the device that gave them.
+    let tables = if units > 0 { tables } else { &[] };
+    let sections = plans.into_iter().map(|plan| plan.section(&mut programs, tables, placement, units, &mut notices));
     let sections = sections.collect::<Result<_>>()?;
     let codes = programs.into_codes(&sources)?;
-    let units = placement.device.as_ref().map_or(0, |device| device.units);
 
     let objects = object_toolchain(host.clone()).build_all(&sources.host_units());
     let objects = objects.into_iter().map(|built| Ok(built?.path)).collect::<Result<Vec<_>, Diagnostic>>()?;

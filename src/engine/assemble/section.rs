@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, anyhow};
 
+use super::calibration::Calibration;
 use super::programs::Programs;
 use crate::backend::Placement;
 use crate::diagnostic::Diagnostic;
@@ -12,11 +13,16 @@ use crate::library::{Entry, Section, Slot, TunedSize};
 use crate::logic::Logic;
 use crate::problem::{Dimensions, ProblemType, Size, Tensor};
 use crate::results::{LEADING, Table, size_from_key};
-use crate::solution::Resources;
+use crate::solution::{Resources, Traits};
 use crate::target::Target;
 
 /// The GFLOP/s assumed of one compute unit when neither the device nor a measurement says.
 const TYPICAL_UNIT_GFLOPS: f64 = 200.0;
+
+/// Factors of the modelled time of a general kernel that was never measured. A GPU's may be of a much slower family
+/// than the winners. A CPU's adapts itself to the size, so it makes up for most of the handicap of winning nothing.
+const UNMEASURED_ON_A_GPU: f32 = 1.6;
+const AMONG_WINNERS_ON_A_CPU: f32 = 0.75;
 
 /// A section before its kernels are compiled.
 pub struct Plan {
@@ -84,7 +90,11 @@ impl Plan {
     /// A size of a problem type that this slot serves, as one of the slot's own. `None` if no kernel would be chosen.
     fn as_call(&self, problem: &ProblemType, size: &Size) -> Option<Size> {
         let Dimensions { m, n, batch, k } = problem.dimensions(size);
-        let fits = [m, n, batch, k].iter().all(|extent| (1..=i32::MAX as u64).contains(extent));
+        // The run-time counts the bytes of each matrix in 64 bits.
+        let is_countable = [m.saturating_mul(n), m.saturating_mul(k), n.saturating_mul(k)]
+            .map(|area| area.saturating_mul(batch) < 1 << 50);
+        let fits =
+            [m, n, batch, k].iter().all(|extent| (1..=i32::MAX as u64).contains(extent)) && is_countable == [true; 3];
         size_from_key(&self.problem, &[[m, n, batch, k], LEADING.map(|tensor: Tensor| size.leading(tensor))].concat())
             .filter(|_| fits)
     }
@@ -95,9 +105,11 @@ impl Plan {
         programs: &mut Programs,
         tables: &[&Table],
         placement: &Placement,
+        units: u32,
         notices: &mut Vec<Diagnostic>,
     ) -> Result<Section> {
-        let (mut kernels, mut places) = (Vec::new(), Vec::new());
+        let (mut kernels, mut places, target) = (Vec::new(), Vec::new(), &placement.target);
+        let rate = (self.unit_gflops(placement, units) * 1000.0 / self.problem.operations_per_product()) as f32;
         for (position, candidate) in self.candidates.iter().enumerate() {
             // A slow general kernel is better than none, and one that does not compile fails the whole library.
             let is_kept = position == self.general || candidate.is_proven && programs.built(candidate.program).is_ok();
@@ -105,27 +117,36 @@ impl Plan {
             places.push(flaw.is_none().then_some(kernels.len()));
             match flaw {
                 Some(cause) => *self.refusals.entry(cause).or_default() += 1,
-                None => kernels.push(candidate.entry(programs, &placement.target)),
+                None => kernels.push(candidate.entry(programs, target, rate)),
             }
         }
-        let speeds = self.speeds(tables, &placement.target);
         let tuned = |(size, wins): (&Size, &Vec<(usize, f64)>)| {
             let usable = wins.iter().rev().filter(|win| places[win.0].is_some());
             let (winner, _) = *usable.max_by(|a, b| a.1.total_cmp(&b.1))?;
-            let slowdowns = speeds.get(size).filter(|speeds| speeds[winner] > 0.0).map(|speeds| {
-                let kept = speeds.iter().zip(&places).filter(|(_, place)| place.is_some());
-                kept.map(|(&speed, _)| (speed > 0.0).then(|| speeds[winner] / speed)).collect()
-            });
-            Some(TunedSize { size: size.clone(), winner: places[winner]?, slowdowns: slowdowns.unwrap_or_default() })
+            Some(TunedSize { size: size.clone(), winner: places[winner]?, errors: Vec::new() })
         };
-        let rows = self.wins.iter().filter_map(tuned).collect();
+        let (mut rows, speeds) = (self.wins.iter().filter_map(tuned).collect::<Vec<_>>(), self.speeds(tables, target));
+        let times_at = |row: &TunedSize| {
+            let kept = speeds.get(&row.size).into_iter().flatten().zip(&places).filter(|(_, place)| place.is_some());
+            let operations = self.problem.operations(&row.size) as f32;
+            kept.map(|(&gflops, _)| if gflops > 0.0 { operations / gflops / 1000.0 } else { 0.0 }).collect()
+        };
+        let times: Vec<Vec<f32>> = rows.iter().map(times_at).collect();
+        Calibration { problem: &self.problem, platform: target.platform(), units }.fit(&mut kernels, &mut rows, &times);
         notices.extend(self.refusals.iter().map(|(cause, count)| {
             let (name, target) = (self.problem.name(), &placement.target.name);
             let help = "other kernels take their sizes; `tensile library retarget` lists them";
             Diagnostic::warning(format!("{name} on {target}: left out {count} of the solutions: {cause}"), help)
         }));
         let general = places[self.general].unwrap_or(0);
-        Ok(Section { slot: self.slot, kernels, general, rows, unit_gflops: self.unit_gflops(placement) })
+        let is_known = |row: &TunedSize| row.errors.get(general).is_some_and(Option::is_some);
+        let factor = match target.gpu() {
+            Some(_) if !rows.iter().any(|row| row.winner == general || is_known(row)) => UNMEASURED_ON_A_GPU,
+            None if rows.iter().all(|row| row.errors.is_empty()) => AMONG_WINNERS_ON_A_CPU,
+            _ => 1.0,
+        };
+        kernels[general].weights.iter_mut().for_each(|weight| *weight *= factor);
+        Ok(Section { slot: self.slot, kernels, general, rows })
     }
 
     /// For each tuned size that a table has, each candidate's speed there, or 0.
@@ -151,27 +172,30 @@ impl Plan {
         speeds
     }
 
-    fn unit_gflops(&self, placement: &Placement) -> f64 {
-        let Some(device) = &placement.device else { return TYPICAL_UNIT_GFLOPS };
-        let measured = self.wins.values().flatten().map(|win| win.1).fold(0.0, f64::max);
-        let best = device.peak_gflops(&self.problem).unwrap_or(measured) / f64::from(device.units.max(1));
-        if (1.0..1e6).contains(&best) { best } else { TYPICAL_UNIT_GFLOPS }
+    fn unit_gflops(&self, placement: &Placement, units: u32) -> f64 {
+        let peak = placement
+            .device
+            .as_ref()
+            .and_then(|device| Some(device.peak_gflops(&self.problem)? / f64::from(device.units)));
+        let measured = self.wins.values().flatten().map(|win| win.1).fold(0.0, f64::max) / f64::from(units);
+        Some(peak.unwrap_or(measured)).filter(|best| (1.0..1e6).contains(best)).unwrap_or(TYPICAL_UNIT_GFLOPS)
     }
 }
 
 impl Candidate {
-    fn entry(&self, programs: &mut Programs, target: &Target) -> Entry {
+    /// Its weights are left to the calibration.
+    fn entry(&self, programs: &mut Programs, target: &Target, rate: f32) -> Entry {
         let Kernel { program, launch } = &self.kernel;
-        // A GPU works on whole tiles, and a CPU on whole register tiles of its cache blocks.
-        let constant =
-            |name: &str| program.constants.iter().find(|constant| constant.0 == name).map_or(1, |constant| constant.1);
-        let grain = match target.gpu() {
-            Some(_) => [launch.tile_m.into(), launch.tile_n.into()],
-            None => [constant("ROW_UNIT"), constant("TILE_COLUMNS")],
+        // A CPU works on whole vectors of rows, and on whole register tiles of columns.
+        let constant = |name: &&str| {
+            program.constants.iter().find(|constant| constant.0 == *name).map(|constant| constant.1 as i32)
         };
+        let lanes = constant(&"VECTOR_BYTES").map_or(1, |bytes| bytes / launch.accumulator_bytes);
+        let grain = [lanes, ["TILE_COLUMNS", "STREAM_COLUMNS", "DOT_COLUMNS"].iter().find_map(constant).unwrap_or(1)];
         let resources = programs.built(self.program).ok().and_then(|built| built.resources);
-        let resident = resources.map_or(1, |resources| resident_groups(&self.kernel, resources, target));
-        Entry { name: self.name.clone(), code: programs.take(self.program), launch: *launch, grain, resident }
+        let resident = resources.map_or(1, |resources| resident_groups(&self.kernel, resources, target)) as i32;
+        let (name, code, traits) = (self.name.clone(), programs.take(self.program), Traits { grain, resident, rate });
+        Entry { name, code, launch: *launch, traits, weights: Vec::new() }
     }
 }
 

@@ -57,7 +57,8 @@ impl Closing {
         let rehearsal = std::thread::spawn(move || {
             // Whatever fails here fails again in the real library, and is reported then.
             let folder = tempfile::tempdir().ok().filter(|_| is_needed);
-            let _ = folder.map(|folder| assemble::library(&logics, &[], &placement, &folder.path().join("library")));
+            let _ =
+                folder.map(|folder| assemble::library(&logics, &[], &placement, None, &folder.path().join("library")));
             drop(sender);
         });
         let sizes: usize = tasks.iter().map(|task| task.group.sizes.len()).sum();

@@ -9,15 +9,16 @@ use anyhow::{Result, ensure};
 
 use self::compile::Compiler;
 use self::plan::Plan;
-use crate::backend::Placement;
 use crate::diagnostic::Diagnostic;
 use crate::library::rocblas::{Folder, Format, Release};
 use crate::logic::Logic;
-use crate::target::Platform;
+use crate::target::{Platform, Target};
 
 pub struct Request<'a> {
     pub logics: &'a [Logic],
-    pub placement: &'a Placement,
+    pub target: &'a Target,
+    /// The compute units of the GPU, if they are known.
+    pub units: Option<u32>,
     pub output: &'a Path,
     pub format: Format,
     /// The folder is for ROCm 6.0 and older alone. Only then can they split K, since the predicate that guards their
@@ -39,7 +40,7 @@ pub struct Made {
 
 /// `tell` hears of all that is left out, and of a long wait.
 pub fn create(request: &Request, tell: &mut dyn FnMut(Diagnostic)) -> Result<Made> {
-    let target = &request.placement.target;
+    let target = request.target;
     let help = "name an AMD architecture, as in `--target gfx1103`";
     ensure!(
         target.platform() == Platform::Hip,
@@ -48,7 +49,7 @@ pub fn create(request: &Request, tell: &mut dyn FnMut(Diagnostic)) -> Result<Mad
     let folder = Folder::choose(request.output, &target.name)?;
     let mut compiler = Compiler::find(target)?;
     let releases: &[Release] = if request.old_releases_only { &[Release::Old] } else { &[Release::Old, Release::New] };
-    let mut plan = Plan::new(request.logics, request.placement, releases, tell)?;
+    let mut plan = Plan::new(request.logics, target, request.units, releases, tell)?;
     compiler.build(plan.entry_points(), tell)?;
     plan.drop_unfit(|symbol| compiler.flaw(symbol), tell);
     let entry_points = plan.entry_points();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, anyhow};
 
-use crate::backend::{self, Placement};
+use crate::backend;
 use crate::diagnostic::{Diagnostic, listed};
 use crate::kernel::{self, Kernel};
 use crate::library::rocblas::{self, Entry, MARK, Release, Shelf};
@@ -20,7 +20,7 @@ const CONVERSION: &str = include_str!("../../../assets/rocblas/conversion.h");
 /// A kernel for small sizes is offered up to this many times the largest size that it won.
 const REACH: u64 = 8;
 
-/// The compute units assumed of a discrete and of an integrated GPU that is not here to be asked.
+/// The compute units assumed of a discrete and of an integrated GPU when neither it nor its run says.
 const TYPICAL_UNITS: [u32; 2] = [64, 12];
 
 pub struct Plan<'a> {
@@ -49,7 +49,8 @@ pub type EntryPoints = BTreeMap<String, String>;
 impl<'a> Plan<'a> {
     pub fn new(
         logics: &[Logic],
-        placement: &Placement,
+        target: &Target,
+        units: Option<u32>,
         releases: &'a [Release],
         tell: &mut dyn FnMut(Diagnostic),
     ) -> Result<Self> {
@@ -62,7 +63,7 @@ impl<'a> Plan<'a> {
                 format!("rocBLAS's GEMM functions never ask for {}, so the folder leaves that out", listed(unasked));
             tell(Diagnostic::warning(message, "`tensile client` runs such winners from their logic files"));
         }
-        let stock = |problem| Stock::new(problem, logics, placement, tell);
+        let stock = |problem| Stock::new(problem, logics, target, units, tell);
         Ok(Self { stocks: problems.into_iter().map(stock).collect::<Result<_>>()?, releases })
     }
 
@@ -148,12 +149,11 @@ impl Stock {
     fn new(
         problem: ProblemType,
         logics: &[Logic],
-        placement: &Placement,
+        target: &Target,
+        units: Option<u32>,
         tell: &mut dyn FnMut(Diagnostic),
     ) -> Result<Self> {
-        let target = &placement.target;
-        let units =
-            placement.device.as_ref().map_or(TYPICAL_UNITS[usize::from(target.is_apu())], |device| device.units);
+        let units = units.unwrap_or(TYPICAL_UNITS[usize::from(target.is_apu())]);
         let general = Choice::new(&problem, &kernel::general_solution(&problem, target), target)
             .map_err(|cause| anyhow!("there is no general kernel for {}: {cause}", problem.name()))?;
         let mut sources: Vec<&Logic> = logics.iter().filter(|logic| rocblas::suits(&logic.problem, &problem)).collect();

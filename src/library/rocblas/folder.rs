@@ -3,10 +3,26 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
-use super::{Format, MARK, Shelf, tree};
+use super::{MARK, Shelf, tree};
 use crate::diagnostic::Diagnostic;
 use crate::disk;
+
+/// LibraryFormat. A rocBLAS is built to read one of the two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Format {
+    #[serde(rename = "msgpack")]
+    MessagePack,
+    #[serde(rename = "yaml")]
+    Yaml,
+}
+
+impl Format {
+    pub fn named(name: &str) -> Self {
+        if name.eq_ignore_ascii_case("yaml") { Self::Yaml } else { Self::MessagePack }
+    }
+}
 
 /// A place that may be written, for one GPU. Folders for several GPUs can share a place.
 pub struct Folder {

@@ -1,11 +1,9 @@
 //! The folder that stock rocBLAS loads through `ROCBLAS_TENSILE_LIBPATH`: a master library and one code object.
 
 mod folder;
-mod format;
 mod tree;
 
-pub use folder::Folder;
-pub use format::Format;
+pub use folder::{Folder, Format};
 
 use crate::problem::{DataType, ProblemType};
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what a budget costs in speed, how well two runs agree, and how well a long queue keeps its budget.
 
-    bench/budget.py tenth [--target cuda]              a full run, and two with a tenth of its time
+    bench/budget.py tenth [--target cuda]              a full run, and one with a tenth of its time
     bench/budget.py agreement [--target cuda]          two full runs of a smaller space at 60 sizes
     bench/budget.py queue CONFIG... --budget 8m        one run of many configs
 
@@ -26,7 +26,12 @@ TILES = {
     "WorkGroup": [[8, 8, 1], [16, 8, 1], [16, 16, 1], [16, 4, 4]],
     "DepthU": [8, 16, 32],
 }
-LARGE_SPACE = TILES | {"PrefetchLocalRead": [0, 1], "GlobalSplitU": [1, 2, 4, 8, 16], "WorkGroupMapping": [1, 4, 8, 16]}
+LARGE_SPACE = TILES | {
+    "PrefetchGlobalRead": [1, 0],
+    "PrefetchLocalRead": [1, 0],
+    "GlobalSplitU": [1, 2, 4, 8, 16],
+    "WorkGroupMapping": [1, 4, 8, 16],
+}
 SMALL_SPACE = TILES | {"DepthU": [16], "GlobalSplitU": [1, 2, 4, 8], "WorkGroupMapping": [1, 4, 8]}
 MIXED_SIZES = [
     (2048, 2048, 1, 4096), (4096, 4096, 1, 1024), (1024, 1024, 1, 1024), (512, 1500, 1, 2048), (1024, 700, 1, 512),
@@ -86,7 +91,7 @@ class Bench:
 
 
 def compare(title: str, ours: dict[Size, float], theirs: dict[Size, float]) -> None:
-    ratios = [ours.get(size, 1e-9) / speed for size, speed in theirs.items()]
+    ratios = [ours.get(size, 1e-9) / speed for size, speed in sorted(theirs.items())]
     close = sum(max(ratio, 1 / ratio) <= 1.02 for ratio in ratios)
     print(f"{title}: geometric mean {geometric_mean(ratios):.3f}, within 2% at {close} of {len(ratios)} sizes")
     print("   ", *(f"{ratio:.3f}" for ratio in ratios), flush=True)
@@ -101,9 +106,8 @@ def tenth(bench: Bench) -> None:
     full = bench.tune("full", config)
     print(next(event["kernels"] for event in full.events if event["event"] == "stage"), "kernels")
     best = bench.retimed(full)
-    for name in ["tenth-1", "tenth-2"]:
-        run = bench.tune(name, config, "--budget", f"{full.seconds * 100:.0f}ms")
-        compare(f"{name} over full", bench.retimed(run), best)
+    short = bench.tune("tenth", config, "--budget", f"{full.seconds * 100:.0f}ms")
+    compare("a tenth over the full run", bench.retimed(short), best)
 
 
 def agreement(bench: Bench) -> None:

@@ -132,12 +132,16 @@ impl Harness {
     pub fn probe(&mut self, code: Code, leader_microseconds: Option<f64>, is_first: bool) -> Result<Reply, Fault> {
         let is_cold = self.task.as_mut().is_some_and(|task| task.launched.insert(code.path.clone())) || is_first;
         let once = Sample { code, warmups: 0, launches: 1, timing: Timing::Plain };
-        let wake_up = if self.device.target.platform() == Platform::Cpu { 200.0 } else { 10.0 };
+        // What a lone launch can take beyond its kernel: to wake threads, or for the host to enqueue a split's two parts.
+        let wake_up = if self.device.target.platform() == Platform::Cpu { 200.0 } else { 25.0 };
         let is_close = |time: f64| leader_microseconds.is_none_or(|leader| time < 1.5 * leader + wake_up);
+        let is_brief = |time: f64| leader_microseconds.map_or(time, |leader| leader.min(time)) < BRIEF_MICROSECONDS;
         let can_replay = self.device.target.platform() == Platform::Cuda;
         match self.sample(&once)? {
-            Reply::Microseconds(first) if can_replay && first < BRIEF_MICROSECONDS && (is_cold || is_close(first)) => {
-                let launches = (REPLAY_MICROSECONDS / first).min(32.0) as u32;
+            Reply::Microseconds(first)
+                if can_replay && is_brief(first) && (is_close(first) || is_cold && first < SHORT_MICROSECONDS) =>
+            {
+                let launches = (REPLAY_MICROSECONDS / first).clamp(2.0, 32.0) as u32;
                 self.sample(&Sample { launches, timing: Timing::Replayed, ..once })
             }
             Reply::Microseconds(first) if first < SHORT_MICROSECONDS && (is_cold || is_close(first)) => {

@@ -150,6 +150,7 @@ impl<'a> Campaign<'a> {
     /// Crowns the sizes that have new times, the weightiest first. Past `end` there is only time to check them.
     fn settle(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
         self.await_quiet(session, end)?;
+        self.exchange_leaders(session, end)?;
         self.hunts.sort_by(|a, b| self.profiles[b.row].share.total_cmp(&self.profiles[a.row].share));
         for hunt in self.hunts.iter_mut().filter(|hunt| hunt.is_unsettled) {
             let start = now(session);
@@ -191,6 +192,7 @@ impl<'a> Campaign<'a> {
     /// A race and a check.
     pub(super) fn crowning_seconds(&self, row: usize, pace: f64) -> f64 {
         let launch = self.launch_seconds(row, pace);
-        0.03 + launch * if launch > 0.026 { 8.0 } else { 20.0 } + self.checking_seconds(row, pace)
+        let samples = if self.supply.is_cpu { 0.03 } else { 0.012 };
+        samples + launch * if launch > 0.026 { 8.0 } else { 20.0 } + self.checking_seconds(row, pace)
     }
 }

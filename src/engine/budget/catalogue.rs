@@ -52,6 +52,12 @@ const SURVEYED: usize = 1500;
 const MOST_PROGRAMS: usize = 400;
 const LONGEST_LIST: usize = 9;
 
+impl Description {
+    pub fn tile(&self) -> [i32; 3] {
+        [self.launch.tile_m, self.launch.tile_n, self.launch.threads]
+    }
+}
+
 impl Catalogue {
     pub fn new(task: &Task<'_>, job: &Job, target: &Target) -> Self {
         let (problem, mut spaces) = (&task.group.problem, vec![own_space(task.group)]);

@@ -31,7 +31,8 @@ pub struct Closing {
     rehearsal: Option<JoinHandle<()>>,
 }
 
-const LINK_SECONDS: f64 = 0.7;
+/// To link a library whose parts are all in the cache.
+const LINK_SECONDS: f64 = 0.3;
 /// The most of a budget that is kept for comparing a workload with the vendor's BLAS.
 const COMPARING_SHARE: f64 = 0.04;
 const LEAST_TUNING: f64 = 2.0;

@@ -28,7 +28,7 @@ pub struct Hunt {
     pub stock_seen: usize,
     /// Those that it may yet borrow, each with its entry and its estimate.
     stock: Vec<(Rc<Description>, usize, f64)>,
-    /// The last leader whose other launches were tried.
+    /// The last leader whose neighbours were tried.
     polished: Option<Point>,
     hasty_choices: usize,
     search: Search,
@@ -37,7 +37,8 @@ pub struct Hunt {
 
 /// In haste, one round of the search's thinking supplies this many kernels.
 const HASTY_CHOICES: usize = 4;
-const POLISHES: usize = 10;
+/// How many of a leader's neighbours are tried: with other programs, and with its own.
+const POLISHES: (usize, usize) = (3, 10);
 
 impl Hunt {
     pub fn new(row: usize, outlook: Outlook, catalogue: &Catalogue) -> Self {
@@ -107,17 +108,19 @@ impl Hunt {
         });
     }
 
-    /// Makes seeds of a new leader's other launches. They need no compiler, and differ by too little for the search to
-    /// foresee.
+    /// Makes seeds of a new leader's neighbours with the same tile: the cost model cannot tell them apart. Its other
+    /// launches need no compiler, so more of those are taken.
     pub fn polish(&mut self, catalogue: &mut Catalogue, leader: &Description) {
         if self.polished.replace(leader.point.clone()).as_ref() == Some(&leader.point) {
             return;
         }
-        let mut random = Rng::with_seed(self.row as u64);
+        let mut random = Rng::with_seed(self.stock_seen as u64);
         let points = neighbours(catalogue.axes(leader.point.grid), &leader.point, &mut random);
-        let kin =
-            points.iter().filter_map(|point| catalogue.describe(point)).filter(|kin| kin.program == leader.program);
-        random.choose_multiple(kin, POLISHES).into_iter().for_each(|seed| self.seeds.push_front(seed));
+        let kin = points.iter().filter_map(|point| catalogue.describe(point)).filter(|kin| kin.tile() == leader.tile());
+        let (launches, programs): (Vec<_>, Vec<_>) = kin.partition(|kin| kin.program == leader.program);
+        for (kin, count) in [(programs, POLISHES.0), (launches, POLISHES.1)] {
+            random.choose_multiple(kin, count).into_iter().for_each(|seed| self.seeds.push_front(seed));
+        }
     }
 
     /// Puts the pending kernels with these entries back among the seeds.
@@ -133,6 +136,10 @@ impl Hunt {
         if let Some(time) = microseconds {
             self.outlook.learn(kernel, time);
         }
+    }
+
+    pub fn is_hopeful(&self, kernel: &Description, microseconds: f64) -> bool {
+        self.outlook.is_hopeful(kernel, microseconds)
     }
 
     /// Lets in kernels that were expected to be slower. False if there are no more of those.

@@ -20,6 +20,7 @@ const LEAST_HUNT: (f64, f64) = (10.0, 0.1);
 const CHOSEN: (usize, f64) = (8, 0.2);
 /// Likewise for kernels that other sizes have had compiled and checked, which cost nothing but their launch.
 const BORROWED: (usize, f64) = (64, 0.015);
+const EXCHANGED: usize = 8;
 /// Below this many seconds, a launch is too cheap to think long about.
 const CHEAP_LAUNCH: f64 = 0.002;
 /// The visits for which a hunt that found nothing to compile does not look again.
@@ -117,10 +118,24 @@ impl Campaign<'_> {
         }
     }
 
+    /// Tries the other hunts' latest leaders at each size, so that none misses them for having had its visits early.
+    pub(super) fn exchange_leaders(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
+        let (pace, allowance) = (self.pace(), (end - now(session)) / (8 * self.hunts.len().max(1)) as f64);
+        for index in 0..self.hunts.len() {
+            let row = self.hunts[index].row;
+            let count = ((allowance / self.launch_seconds(row, pace)) as usize).min(EXCHANGED);
+            let mut entries = self.suggestions(row, count);
+            entries.retain(|entry| self.hunts[index].is_hopeful(&self.supply.kernels[entry], 1e6 * allowance));
+            self.probe(session, row, &entries)?;
+            self.hunts[index].is_unsettled |= !entries.is_empty();
+        }
+        Ok(())
+    }
+
     /// Chooses a batch, and times those of the hunt's kernels that are ready.
     fn visit(&mut self, session: &mut Session<'_>, index: usize, left: f64) -> Flow {
-        let (start, row, waited) = (now(session), self.hunts[index].row, self.supply.waited);
         self.collect(session)?;
+        let (start, row, waited) = (now(session), self.hunts[index].row, self.supply.waited);
         let had_every_choice = self.choose_batch(session, index, left)?;
         self.await_quiet(session, start + left)?;
         let is_decided = |entry: usize| self.contest.entries[entry].standing != Standing::Ordered;

@@ -92,9 +92,7 @@ impl Outlook {
             tilings.sort_by(|a, b| a.0.total_cmp(&b.0));
             // A tile's other splits are left to the search, and must not crowd out other tiles.
             let mut tiles = HashSet::new();
-            tilings.retain(|(_, kernel)| {
-                tiles.insert([kernel.launch.tile_m, kernel.launch.tile_n, kernel.launch.threads])
-            });
+            tilings.retain(|(_, kernel)| tiles.insert(kernel.tile()));
             tilings.truncate((SEEDS / catalogue.grids()).max(4));
             tilings.splice(tilings.len().min(1)..tilings.len().min(1), first);
             seeds.extend(tilings.into_iter().enumerate());

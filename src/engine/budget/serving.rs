@@ -1,11 +1,14 @@
 //! Carrying what the hunts found over to other sizes.
 
+use std::collections::{HashMap, HashSet};
+
 use super::campaign::Campaign;
 use super::now;
 use super::outlook::arguments;
 use crate::engine::contest::Standing;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
+use crate::solution::Launch;
 use crate::store::Cell;
 use crate::{backend, kernel};
 
@@ -33,24 +36,36 @@ impl Campaign<'_> {
         let mut neighbours: Vec<(f64, usize)> =
             self.hunted.iter().filter(|&&other| other != row).map(|&other| (distance(other), other)).collect();
         neighbours.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // Kernels of one kind differ at most in their order of tiles.
+        let kind = |entry: usize| {
+            let kernel = &self.supply.kernels[&entry];
+            (
+                kernel.program,
+                Launch { mapping: if self.supply.is_cpu { kernel.launch.mapping } else { 0 }, ..kernel.launch },
+            )
+        };
         let mut scored = Vec::new();
         for (distance, other) in neighbours.into_iter().take(NEIGHBOURS) {
             let ranking = self.contest.ranking(other);
             let estimate = |entry: usize, row: usize| {
                 self.model.estimate(&self.contest.entries[entry].kernel.launch, self.profiles[row].dimensions)
             };
-            for &(entry, time) in
-                ranking.iter().filter(|leader| is_eligible(leader.0) && self.takes(row, leader.0)).take(LEADERS)
-            {
+            let mut kinds = HashSet::new();
+            let leaders = ranking.iter().filter(|leader| is_eligible(leader.0) && self.takes(row, leader.0));
+            for &(entry, time) in leaders.filter(|leader| kinds.insert(kind(leader.0))).take(LEADERS) {
                 let relative = estimate(ranking[0].0, other) / estimate(entry, other) * time / ranking[0].1;
                 scored.push((estimate(entry, row) * relative * (1.0 + 0.05 * distance), entry));
             }
         }
         scored.sort_by(|a, b| a.0.total_cmp(&b.0));
-        scored.into_iter().fold(Vec::new(), |mut entries, (_, entry)| {
-            entries.extend((!entries.contains(&entry)).then_some(entry));
-            entries
-        })
+        // A short list is worth more with several programs in it than with many launches of one.
+        let (mut kinds, mut handicaps) = (HashSet::new(), HashMap::new());
+        scored.retain(|scored| kinds.insert(kind(scored.1)));
+        for (score, entry) in &mut scored {
+            *score *= *handicaps.entry(kind(*entry).0).and_modify(|handicap| *handicap *= 1.05).or_insert(1.0);
+        }
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+        scored.into_iter().map(|scored| scored.1).collect()
     }
 
     fn takes(&self, row: usize, entry: usize) -> bool {

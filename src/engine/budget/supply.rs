@@ -31,7 +31,7 @@ pub struct Supply {
 /// On the CPU, compiling takes no more than this share of the time while there is a choice.
 const COMPILING_SHARE: f64 = 0.45;
 /// A program that is ordered with fewer seconds left would hardly be tried.
-const LEAD_TIME: f64 = 1.5;
+const LEAD_TIME: f64 = 1.2;
 const NAP: Duration = Duration::from_millis(3);
 
 impl Supply {

@@ -148,7 +148,7 @@ fn what_is_filtered_and_sorted_is_exported() {
     let csv = driver.read("winners.csv");
     let sizes: Vec<_> = csv.lines().skip(1).map(|line| line.split(',').nth(1).unwrap()).collect();
     assert_eq!(sizes, ["2048", "1024"]);
-    driver.keys("x⏎⏎").shows("exists already");
+    driver.keys("x⏎⏎").shows("exists already").keys("␛2/cpu⏎ 5x↓↓⏎").shows("rocBLAS runs on AMD GPUs");
 }
 
 #[test]

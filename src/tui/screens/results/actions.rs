@@ -12,6 +12,7 @@ use super::study::{Entry, Study};
 use super::{Side, kernel, list_detail, list_winners, turn_to};
 use crate::client::{Measurement, Validation};
 use crate::diagnostic::Diagnostic;
+use crate::target::Platform;
 use crate::tui::app::App;
 use crate::tui::keys::{Binding, bind};
 use crate::tui::popup::{Choice, Popup};
@@ -115,6 +116,9 @@ fn ask_what_to_export(app: &mut App) {
     app.popup = Some(Popup::picker("Export".into(), choices, |app, name| match name {
         "CSV" => ask_for_new_path(app, "winners.csv", export_csv),
         "Library" => ask_for_new_path(app, "tensile-library", |app, path| export_library(app, path, None)),
+        _ if app.target.placement.as_ref().is_none_or(|placement| placement.target.platform() != Platform::Hip) => {
+            app.warn("rocBLAS runs on AMD GPUs. Set one under Target, with Space if it is not here.");
+        }
         _ => ask_for_new_path(app, "tensile-rocblas", |app, path| export_library(app, path, Some("--rocblas"))),
     }));
 }

@@ -30,8 +30,6 @@ const SHORT_MICROSECONDS: f64 = 3000.0;
 /// for about `REPLAY_MICROSECONDS`.
 const BRIEF_MICROSECONDS: f64 = 70.0;
 const REPLAY_MICROSECONDS: f64 = 350.0;
-/// What a lone launch on a busy host may take beyond a replayed one, such as the leader's.
-const LONE_MICROSECONDS: f64 = 30.0;
 
 pub struct Harness {
     runtime: Box<dyn Runtime>,

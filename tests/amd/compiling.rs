@@ -121,8 +121,9 @@ fn real_rocm() -> PathBuf {
 #[ignore = "needs ROCm's libraries"]
 fn hiprtc_compiles_where_there_is_no_clang() {
     let sandbox = Sandbox::new();
-    std::fs::create_dir(sandbox.path("bin")).unwrap();
-    std::os::unix::fs::symlink(which::which("llvm-objdump-19").unwrap(), sandbox.path("bin/llvm-objdump-19")).unwrap();
+    // The stand-in's disassembler must not load this ROCm's LLVM.
+    let disassembler = which::which("llvm-objdump-19").unwrap();
+    sandbox.script("bin/llvm-objdump-19", &format!("LD_LIBRARY_PATH= exec '{}' \"$@\"", disassembler.display()));
     std::fs::create_dir_all(sandbox.path("rocm/lib")).unwrap();
     std::os::unix::fs::symlink(real_rocm().join("lib/libhiprtc.so.6"), sandbox.path("rocm/lib/libhiprtc.so.6"))
         .unwrap();

@@ -105,6 +105,15 @@ template <class T> DEVICE void pin(T &value) {
 #endif
 }
 
+// A value that all lanes share, hidden from AMD's compiler. Clang 22 keeps two copies of the sums in a loop whose exit
+// it can foresee.
+DEVICE int unforeseen(int value) {
+#ifdef AMD
+    asm volatile("" : "+s"(value));
+#endif
+    return value;
+}
+
 template <class T> DEVICE constexpr T least(T a, T b) { return a < b ? a : b; }
 
 template <class To, class From> DEVICE To same_bits(From from) {

@@ -69,7 +69,7 @@ DEVICE void multiply_tile(const tensile_args &args, const tile &at) {
                 const cell *from_b = (const cell *)(read_b + buffer) + panel_b::row_start(first);
                 UNROLLED for (int step = 1; step <= UNROLL; step++) {
                     if (STEPS > UNROLL && (step == UNROLL || !PREFETCH_LOCAL)) sums.settle();
-                    if (step == UNROLL && first + UNROLL == STEPS) break;
+                    if (step == UNROLL && (STEPS > UNROLL ? unforeseen(first) : first) + UNROLL == STEPS) break;
                     if (!PREFETCH_LOCAL) sums.add(now);
                     next.read(from_a + panel_a::row_start(step), from_b + panel_b::row_start(step));
                     if (PREFETCH_LOCAL) sums.add(now);

@@ -18,10 +18,11 @@ fn by_pressure(problem: &ProblemType, space: &Space, target: &Target) -> Vec<Ker
 }
 
 #[test]
-#[ignore = "needs clang-19"]
+#[ignore = "needs clang-19 or later"]
 fn the_presets_do_not_spill() {
     let read = |&(name, text): &(&str, &str)| Document::parse(name.as_ref(), text.into(), &Overrides::default());
     let groups: Vec<_> = PRESETS.iter().map(read).flat_map(|document| document.config.groups).collect();
+    let mut spilling = Vec::new();
     for (turn, chip) in ["gfx1030", "gfx1103", "gfx90a"].into_iter().enumerate() {
         let (target, mut seen, mut cases) = (Target::named(chip).unwrap(), HashSet::new(), Vec::new());
         // Each chip meets another layout of a type first.
@@ -34,7 +35,7 @@ fn the_presets_do_not_spill() {
             let spaces = if is_new { kernel::explore(problem, &target) } else { Vec::new() };
             let largest = spaces.iter().filter_map(|space| by_pressure(problem, space, &target).into_iter().next());
             for kernel in listed.filter(|_| chip == "gfx1103").chain(largest) {
-                let name = format!("{} {:?} on {chip}", problem.name(), kernel.program.constants);
+                let name = format!("{} {:?} on {chip}", problem.name(), kernel.tile());
                 cases.push((name, kernel.program.source(problem)));
             }
         }
@@ -44,8 +45,9 @@ fn the_presets_do_not_spill() {
         assert!(names.len() >= 8);
         let built = Toolchain::find(&target).unwrap().build_all(&sources);
         let spills = built.into_iter().map(|built| built.unwrap().resources.unwrap().spill_bytes);
-        assert_eq!(spills.zip(names).filter(|(bytes, _)| *bytes > 0).collect::<Vec<_>>(), []);
+        spilling.extend(spills.zip(names).filter(|(bytes, _)| *bytes > 0));
     }
+    assert_eq!(spilling, []);
 }
 
 /// The fastest published kernels in HIP C++ for a 7900 XTX are of these kinds.

@@ -223,7 +223,8 @@ impl<'a> Plan<'a> {
             stack,
             gap,
             stride: round_up(extent + gap * extent / 8, 8) + lines_apart,
-            registers: loads * (stack * load_width * bytes / 4 + 1),
+            // A stack of bytes is turned over into a second set of registers.
+            registers: loads * (stack * load_width * if stack > 1 { bytes.max(2) } else { bytes } / 4 + 1),
         }
     }
 }

@@ -87,7 +87,9 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     let least = thread_tile[0] * thread_tile[1] * cell.bytes / 4 + a.registers + b.registers + SPARE_REGISTERS;
     REGISTERS.require(least.max(least + fragments - a.registers - b.registers) <= limit)?;
     let prefetch_global = solution.flag("PrefetchGlobalRead") && least + fragments <= limit;
-    let prefetch_local = solution.flag("PrefetchLocalRead") && least + 2 * fragments <= limit;
+    // AMD's compiler needs room for a third copy of the operands, and for a fourth to make complex products.
+    let copies = if is_nvidia { 2 } else { 3 + i64::from(problem.input.is_complex()) };
+    let prefetch_local = solution.flag("PrefetchLocalRead") && least + copies * fragments <= limit;
     let registers = least + fragments * (1 + i64::from(prefetch_local));
 
     let (available, buffer) = (i64::from(gpu.lds_bytes), a.bytes + b.bytes);

@@ -1,6 +1,6 @@
 //! How often each distinct call was made, in bounded memory.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::call::{Call, Record};
 use crate::diagnostic::Diagnostic;

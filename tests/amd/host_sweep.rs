@@ -65,6 +65,12 @@ fn sweep(chip: &str, types: &[&str], choices: Choices, others: &[(&str, &str)]) 
     }
     groups.extend(others.iter().map(|(problem, size)| group_at(problem, &solutions(2), &[size])));
     let sandbox = Sandbox::new();
+    // Chance may give a type only solutions that the rules reject.
+    sandbox.write("drawn.yaml", format!("BenchmarkProblems:\n{}", groups.concat()));
+    let checked = sandbox.run(&["check", "drawn.yaml", "--target", chip, "--json"]).json().remove(0);
+    let (drawn, mut counts) = (groups.len(), checked["groups"].as_array().unwrap().iter());
+    groups.retain(|_| counts.next().unwrap()["kernels"] != 0);
+    assert!(groups.len() + 2 >= drawn, "{checked}");
     let mut command = tune(&sandbox, &groups, chip);
     command.env("TENSILE_CLANG", sandbox.script("clang", HOST_COMPILER));
     assert_all_right(&sandbox, command.env("STANDIN", common::repository("tests/amd/standin")), groups.len());

@@ -1,5 +1,7 @@
 // Comes before a kernel's source when it is compiled for the host, and stands in for the GPU's builtins.
 #define TENSILE_HOST 1
+// Only its bits are moved, and the host would convert it through a library that may be absent.
+#define __bf16 short
 
 #include "host_services.h"
 

@@ -10,9 +10,13 @@ BenchmarkProblems:
       Batched: True
 
     - ForkParameters:
-        - ThreadTile: [[8, 8], [16, 8]]
+        - Groups:  # The larger tile has too few registers left for a DepthU of 32.
+            - - {ThreadTile: [8, 8], DepthU: 8}
+              - {ThreadTile: [8, 8], DepthU: 16}
+              - {ThreadTile: [8, 8], DepthU: 32}
+              - {ThreadTile: [16, 8], DepthU: 8}
+              - {ThreadTile: [16, 8], DepthU: 16}
         - WorkGroup: [[16, 16, 1]]
-        - DepthU: [8, 16, 32]
         - WorkGroupMapping: [8]
       BenchmarkFinalParameters:
         - ProblemSizes:

@@ -72,7 +72,7 @@ impl Contest<'_> {
     /// Races until the fastest time is that of the latest race's victor. False if no race was needed.
     ///
     /// A device that has heated up is slower, so a time from before a race can lead without being better. Its kernel
-    /// then has its turn beside the victor. If that goes on, the times that still lead are put just behind the victor's.
+    /// then has its turn beside the victor. If that goes on, all that still lead run in one last race.
     fn decide(&mut self, session: &mut Session<'_>, row: usize, mut victor: Option<usize>) -> Flow<bool> {
         for _ in 0..MOST_RACES {
             let mut runners = self.runners(row, 1);
@@ -82,10 +82,11 @@ impl Contest<'_> {
             runners.extend(victor.filter(|victor| !runners.contains(victor)));
             victor = self.race(session, row, runners, 1)?;
         }
-        if let Some((victor, time)) = victor.and_then(|victor| Some((victor, self.cell(row, victor).microseconds()?))) {
-            let behind = |entry: usize| (entry, Outcome::Microseconds(time * (1.0 + 3.0 * self.noise())));
-            let stale: Vec<_> = self.ahead_of(row, victor).into_iter().map(behind).collect();
-            self.record(session, row, stale, Rigour::Probed)?;
+        if let Some(victor) = victor {
+            let stale = self.ahead_of(row, victor);
+            if !stale.is_empty() {
+                self.race(session, row, [stale, vec![victor]].concat(), 1)?;
+            }
         }
         Ok(true)
     }

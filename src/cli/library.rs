@@ -91,7 +91,7 @@ pub struct Retune {
     #[arg(short, long, value_name = "N")]
     device: Option<u32>,
     /// Search for this long, such as 90s or 5m, and do not try every solution at every size
-    #[arg(long, value_name = "TIME", value_parser = super::tune::parse_budget)]
+    #[arg(long, value_name = "TIME", value_parser = crate::engine::parse_budget)]
     budget: Option<std::time::Duration>,
     /// Add tensile's own search space for the target to the solutions
     #[arg(long)]

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{check, watch};
 use crate::backend::{self, Placement};
 use crate::config::{Document, Overrides};
-use crate::engine::{Cluster, Job, Run, Spread};
+use crate::engine::{self, Cluster, Job, Run, Spread};
 use crate::kernel;
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub struct Options {
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub(super) assignments: Vec<String>,
     /// Search for this long, such as 90s or 5m, and do not try every kernel
-    #[arg(long, value_name = "TIME", value_parser = parse_budget)]
+    #[arg(long, value_name = "TIME", value_parser = engine::parse_budget)]
     pub(super) budget: Option<Duration>,
     /// Add tensile's own search space for the target to the config's
     #[arg(long)]
@@ -97,14 +97,6 @@ pub fn run(Arguments { configs, output, options }: Arguments) -> Result<ExitCode
     let spread = cluster.map(Spread::Slurm).or(options.devices).unwrap_or_default();
     let run = Run::start(Job { documents, placement, output, explore, budget, compile_only, fresh, spread, started });
     Ok(watch::watch(&run, &interrupts, options.json, are_all_sound))
-}
-
-/// A bare number is seconds.
-pub(super) fn parse_budget(text: &str) -> Result<Duration, String> {
-    let budget = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text)).ok();
-    budget
-        .filter(|budget| (1..1 << 32).contains(&budget.as_secs()))
-        .ok_or_else(|| "give a time of a second or more, such as 90s, 5m or 2h".into())
 }
 
 fn parse_devices(text: &str) -> Result<Spread, String> {

@@ -82,6 +82,14 @@ impl Job {
     }
 }
 
+/// A bare number is seconds.
+pub fn parse_budget(text: &str) -> Result<Duration, &'static str> {
+    let budget = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text)).ok();
+    budget
+        .filter(|budget| (1..=365 * 86_400).contains(&budget.as_secs()))
+        .ok_or("give a time from a second to a year, such as 90s, 5m or 2h")
+}
+
 /// A run in progress. Dropping it stops the run and waits until the outputs are written.
 pub struct Run {
     pub events: Receiver<Event>,

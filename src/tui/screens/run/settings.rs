@@ -1,9 +1,7 @@
 //! The settings of a run, and how each is changed.
 
-use std::time::Duration;
-
 use super::setup::{compiles_only, has_device, new_folder, plan, start};
-use crate::engine::{Cluster, Spread};
+use crate::engine::{Cluster, Spread, parse_budget};
 use crate::tui::app::App;
 use crate::tui::format;
 use crate::tui::popup::Popup;
@@ -117,12 +115,7 @@ fn ask_for_budget(app: &mut App) {
     let help = "Such as 90s, 8m or 1h 30m. Leave it empty to try every kernel at every size.";
     let current = app.run.setup.budget.map(|time| humantime::format_duration(time).to_string());
     app.popup = Some(Popup::prompt("Budget", help, current.unwrap_or_default(), |app, typed| {
-        let time = typed.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(typed)).ok();
-        let sensible = time.filter(|time| (1..=365 * 86_400).contains(&time.as_secs()));
-        if sensible.is_none() && !typed.is_empty() {
-            return Err("Give a time from a second to a year, such as 90s or 8m.".into());
-        }
-        app.run.setup.budget = sensible;
+        app.run.setup.budget = (!typed.is_empty()).then(|| parse_budget(typed)).transpose()?;
         Ok(())
     }));
 }

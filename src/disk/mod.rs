@@ -1,6 +1,7 @@
 //! Reading and writing whole files, for all the formats.
 
 pub mod drafts;
+pub mod sysfs;
 pub mod yaml;
 
 use std::io::{BufWriter, ErrorKind, Read, Write};

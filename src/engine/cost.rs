@@ -4,7 +4,7 @@ use super::meter::Work;
 use crate::problem::{DataType, ProblemType, Size, Tensor};
 use crate::target::{Device, Platform};
 
-/// Rough figures, from runs on two AVX2 cores and on an H100. The meter corrects them as a run goes.
+/// Rough figures, from runs on two Xeon cores and on an H200. The meter corrects them as a run goes.
 struct Rates {
     compile_seconds: f64,
     /// More for each multiply-add of the macro tile, where the compiler unrolls them.
@@ -16,6 +16,8 @@ struct Rates {
     bytes_per_second: f64,
     /// The least time that a race takes.
     race_seconds: f64,
+    /// The samples of a usual race. A CPU's times are noisier, so more runners start and they stay longer.
+    race_samples: f64,
 }
 
 const CPU: Rates = Rates {
@@ -25,6 +27,7 @@ const CPU: Rates = Rates {
     launch_seconds: 60e-6,
     bytes_per_second: 8e9,
     race_seconds: 0.03,
+    race_samples: 40.0,
 };
 const GPU: Rates = Rates {
     compile_seconds: 0.5,
@@ -33,10 +36,8 @@ const GPU: Rates = Rates {
     launch_seconds: 30e-6,
     bytes_per_second: 15e9,
     race_seconds: 0.008,
+    race_samples: 16.0,
 };
-
-/// The samples of a usual race.
-const RACE_SAMPLES: f64 = 16.0;
 
 /// How fast the host reads back and scans a result.
 const CHECKED_BYTES_PER_SECOND: f64 = 2.5e9;
@@ -62,7 +63,7 @@ impl Cost {
             * if is_double { 0.5e9 } else { 1e9 };
         // A small tile loads more for each multiply-add.
         let slowdown = |&[m, n, _]: &[i32; 3]| match platform {
-            Platform::Cpu => 1.5,
+            Platform::Cpu => 1.9,
             _ => 1.2 + 30.0 / f64::from(m.max(1)) + 30.0 / f64::from(n.max(1)),
         };
         let slowdown = tiles.iter().map(slowdown).sum::<f64>().max(1.5) / tiles.len().max(1) as f64;
@@ -96,8 +97,8 @@ impl Cost {
     }
 
     pub fn race(&self, size: &Size, kernels: f64) -> f64 {
-        let samples = RACE_SAMPLES.min(3.0 * kernels) * if self.launch(size) > 0.05 { 0.5 } else { 1.0 };
-        samples * (0.7 * self.launch(size) + self.rates.race_seconds / RACE_SAMPLES)
+        let samples = self.rates.race_samples.min(3.0 * kernels) * if self.launch(size) > 0.05 { 0.5 } else { 1.0 };
+        samples * (0.7 * self.launch(size) + self.rates.race_seconds / self.rates.race_samples)
     }
 
     pub fn verify(&self, size: &Size) -> f64 {

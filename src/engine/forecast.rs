@@ -73,7 +73,7 @@ pub fn forecast(config: &Config, censuses: &[Census], placement: &Placement) -> 
 /// Building the library, whose general kernels are likely cached if the run's own are.
 pub fn closing_seconds(device: &Device, is_cold: bool) -> f64 {
     let cores = std::thread::available_parallelism().map_or(1, usize::from).min(8) as f64;
-    let compiling = if device.target.platform() == Platform::Cpu { 12.0 } else { 9.0 };
+    let compiling = if device.target.platform() == Platform::Cpu { 14.0 } else { 9.0 };
     0.4 + if is_cold { compiling / cores } else { 0.0 }
 }
 

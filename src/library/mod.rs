@@ -11,7 +11,7 @@ mod sources;
 pub use catalogue::{Catalogue, Code, Entry, Manifest, Section, TunedSize};
 pub use draft::Draft;
 pub use origin::Origin;
-pub use slot::Slot;
+pub use slot::{Slot, TYPES};
 pub use sources::Sources;
 
 /// The shared library's path in its folder.

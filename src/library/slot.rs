@@ -3,7 +3,7 @@
 use crate::problem::{DataType, ProblemType};
 
 /// The values of `tensile_type` in order, each with its input, output and compute types.
-const TYPES: [(&str, [DataType; 3]); 10] = {
+pub const TYPES: [(&str, [DataType; 3]); 10] = {
     use DataType::{BFloat16, ComplexDouble, ComplexSingle, Double, Half, Int8, Int32, Single};
     [
         ("S", [Single; 3]),

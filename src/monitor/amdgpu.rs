@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Reading, Source, at_power_cap, sysfs};
+use super::{Reading, Source, at_power_cap};
+use crate::disk::sysfs;
 
 pub struct Amdgpu {
     pub folder: PathBuf,

@@ -6,7 +6,6 @@ mod pin;
 mod processor;
 mod smi;
 mod smi_report;
-pub mod sysfs;
 mod tool;
 
 use std::time::Duration;
@@ -16,6 +15,7 @@ use serde::Serialize;
 
 pub use pin::{PinnedClocks, restore_abandoned_pins};
 
+use crate::disk::sysfs;
 use crate::target::{Device, Platform};
 
 /// One sample. `None` is "no reading".

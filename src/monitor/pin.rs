@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use super::amdgpu::Amdgpu;
 use super::smi::RocmSmi;
-use super::sysfs;
 use crate::backend::os;
 use crate::diagnostic::Diagnostic;
 use crate::disk;
+use crate::disk::sysfs;
 use crate::target::{Device, Platform};
 
 /// The levels that we set, best first. `profile_standard` is a clock that the chip can sustain.

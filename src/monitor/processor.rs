@@ -5,7 +5,8 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Reading, Source, sysfs};
+use super::{Reading, Source};
+use crate::disk::sysfs;
 
 /// The most cores whose clocks are read.
 const CORES: usize = 8;

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use crate::diagnostic::Diagnostic;
+use crate::library::TYPES;
 use crate::problem::DataType::{self, BFloat16, ComplexDouble, ComplexSingle, Double, Half, Int8, Int32, Single};
 
 /// Calls that are equal here share a size in the config.
@@ -48,19 +49,6 @@ pub struct Types(pub [DataType; 3]);
 /// What is done to A and to B: `N`, `T` or `C`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layout(pub [char; 2]);
-
-const TYPES: [(&str, [DataType; 3]); 10] = [
-    ("S", [Single; 3]),
-    ("D", [Double; 3]),
-    ("C", [ComplexSingle; 3]),
-    ("Z", [ComplexDouble; 3]),
-    ("H", [Half; 3]),
-    ("HHS", [Half, Half, Single]),
-    ("HSS", [Half, Single, Single]),
-    ("BBS", [BFloat16, BFloat16, Single]),
-    ("BSS", [BFloat16, Single, Single]),
-    ("I8II", [Int8, Int32, Int32]),
-];
 
 /// BLAS takes 32-bit extents.
 const LARGEST_EXTENT: u64 = i32::MAX as u64;

@@ -102,3 +102,17 @@ pub fn corpus(path: &str) -> PathBuf {
     assert!(root.is_dir(), "the corpus is not at {}: set TENSILE_CORPUS", root.display());
     root.join(path)
 }
+
+/// A batched sgemm NN config. `fork` and `sizes` are the items of YAML lists.
+pub fn config(fork: &str, sizes: &str) -> String {
+    format!(
+        "BenchmarkProblems:
+  - - {{OperationType: GEMM, DataType: s, TransposeB: False, Batched: True}}
+    - ForkParameters: [{fork}]
+      BenchmarkFinalParameters:
+        - ProblemSizes: [{sizes}]
+"
+    )
+}
+
+pub const TWO_KERNELS: &str = "{DepthU: [8, 16]}";

@@ -16,22 +16,9 @@ mod store;
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use common::{Outcome, Sandbox, finish};
+use common::{Outcome, Sandbox, TWO_KERNELS, config, finish};
 use serde_json::Value;
 
-/// A batched sgemm NN config. `fork` and `sizes` are the items of YAML lists.
-fn config(fork: &str, sizes: &str) -> String {
-    format!(
-        "BenchmarkProblems:
-  - - {{OperationType: GEMM, DataType: s, TransposeB: False, Batched: True}}
-    - ForkParameters: [{fork}]
-      BenchmarkFinalParameters:
-        - ProblemSizes: [{sizes}]
-"
-    )
-}
-
-const TWO_KERNELS: &str = "{DepthU: [8, 16]}";
 const TUNE: [&str; 5] = ["tune", "config.yaml", "-o", "out", "--json"];
 
 fn on_cpu(sandbox: &Sandbox, flags: &[&str]) -> Command {

@@ -12,21 +12,9 @@ mod interruptions;
 mod legacy;
 mod results;
 
+use common::{TWO_KERNELS, config};
 use serde_json::Value;
 
-/// A batched sgemm NN config. `fork` and `sizes` are the items of YAML lists.
-fn config(fork: &str, sizes: &str) -> String {
-    format!(
-        "BenchmarkProblems:
-  - - {{OperationType: GEMM, DataType: s, TransposeB: False, Batched: True}}
-    - ForkParameters: [{fork}]
-      BenchmarkFinalParameters:
-        - ProblemSizes: [{sizes}]
-"
-    )
-}
-
-const TWO_KERNELS: &str = "{DepthU: [8, 16]}";
 const TWO_SIZES: &str = "{Exact: [33, 17, 2, 9]}, {Exact: [64, 64, 1, 64]}";
 const TUNE: [&str; 7] = ["tune", "config.yaml", "-o", "out", "--target", "cpu", "--json"];
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::monitor::sysfs;
+use crate::disk::sysfs;
 
 pub struct Node {
     pub architecture: String,

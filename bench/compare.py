@@ -71,6 +71,8 @@ def main() -> None:
     given = arguments()
     on_cpu = given.target == "cpu"
     shapes = given.shapes or BENCH / "shapes" / ("cpu.csv" if on_cpu else "gpu.csv")
+    # Other work on the host disturbs a CPU's samples far more than a GPU's.
+    rounds = "15" if on_cpu else "5"
     cargo = ["cargo", "run", "--quiet", "--release", "--manifest-path", str(BENCH.parent / "Cargo.toml"), "--"]
 
     def tensile(*words: str | Path) -> str:
@@ -85,7 +87,7 @@ def main() -> None:
         config, tuned = given.out / f"{name}.yaml", given.out / name
         tensile("new", shapes, "--type", name, "-o", config)
         tensile("tune", config, "-o", tuned, "--target", given.target, "--explore", "--budget", given.budget, "--fresh")
-        lines = tensile("client", "--library-file", tuned, "--compare", "--json").splitlines()
+        lines = tensile("client", "--library-file", tuned, "--compare", "--json", "--rounds", rounds).splitlines()
         rows = in_listed_order(shapes, [json.loads(line) for line in lines])
         (given.out / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         print_table(name, rows)

@@ -24,6 +24,13 @@ INLINE void pack_across(real *to, extent pitch, const int width, const real *fro
     }
 }
 
+/* Turns a cache line of each of LANES rows, and fetches both ends of a later turn. `ahead` leads to its source. */
+INLINE void transpose_lines(real *to, const real *from, extent leading, extent ahead) {
+    UNROLLED for (int row = 0; row < LANES; row++) __builtin_prefetch(from + row * leading + ahead);
+    UNROLLED for (int l = 0; l < LINE; l++) __builtin_prefetch(to + (l + 2 * LINE) * TILE_ROWS, 1);
+    UNROLLED for (int l = 0; l < LINE; l += GROUP) transpose(to + l * TILE_ROWS, TILE_ROWS, from + l, leading);
+}
+
 /* Panel p of A starts at p * TILE_ROWS * pitch_for(depth), and has TILE_ROWS values for each K. */
 OUTLINED void pack_a(real *to, const struct block *block, struct range rows, struct range depth) {
     const extent pitch = pitch_for(depth.length), lda = block->args->lda;
@@ -37,6 +44,10 @@ OUTLINED void pack_a(real *to, const struct block *block, struct range rows, str
         extent count = least(rows.length - i, LANES), l = 0;
         if (PLAIN_INPUT && count == LANES) {
             const real *from = (const real *)block->a + (rows.start + i) * lda + depth.start;
+            for (; l + LINE <= depth.length; l += LINE) {
+                const extent ahead = 4 * LINE + (l + 4 * LINE < depth.length ? 0 : LANES * lda - depth.length);
+                transpose_lines(strip + l * TILE_ROWS, from + l, lda, ahead);
+            }
             for (; l + GROUP <= depth.length; l += GROUP) transpose(strip + l * TILE_ROWS, TILE_ROWS, from + l, lda);
         }
         for (; l < depth.length; l += DEPTH_PARTS) {

@@ -10,6 +10,8 @@ struct step {
     struct range rows, columns, depth;
     /* Whether the operand is met for the first time, and so has yet to be packed. */
     int new_a, new_b;
+    /* Whether the B that is in use stays in the second-level cache from one block of A to the next. */
+    int is_b_small;
     real *copy_a, *copy_b;
 };
 
@@ -73,65 +75,81 @@ static void pack_step(const struct step *step) {
     }
 }
 
-/* A piece of an operand that the next step will pack. Tiles of this step fetch it bit by bit. */
-struct upcoming {
-    const real *corner;
-    extent leading, length, done_free, done_depth;
-};
-
-INLINE struct fetch next_fetch(struct upcoming *piece, const int depth_is_fastest, extent depth) {
-    if (depth_is_fastest) {
-        const real *start = piece->corner + piece->done_free * piece->leading;
-        piece->done_free += TILE_COLUMNS;
-        return (struct fetch){start, piece->leading, LINE};
-    }
-    const real *start = piece->corner + piece->done_free + piece->done_depth * piece->leading;
-    piece->done_depth += depth / LINE + !(depth / LINE);
-    if (piece->done_depth >= depth) piece->done_depth = 0, piece->done_free += TILE_COLUMNS * LINE;
-    return (struct fetch){start, LINE, piece->leading};
+INLINE struct area area_of_a(const struct step *step) {
+    const extent rows = step->rows.length, depth = step->depth.length;
+    return (struct area){corner_of_a(step), TRANSPOSE_A ? depth : rows, TRANSPOSE_A ? rows : depth, step->block->args->lda};
 }
 
-/* Multiplies a packed step. `next` is the step that will probably follow, whose operands are fetched meanwhile. */
-static void multiply_step(const struct step *step, const struct step *next) {
-    const struct block *block = step->block;
-    const struct output out = output_after(block, step->depth.start);
-    const extent depth = step->depth.length, pitch = pitch_for(depth), lda = block->args->lda;
-    const extent in_place = rows_in_place(block, step->rows.length);
-    const real *a = corner_of_a(step);
-    const int fetches = is_chosen(block->options.prefetch, 1), is_fresh = step->new_b && packs_b(block);
-    struct upcoming next_a = {corner_of_a(next), lda, 0, 0, 0};
-    struct upcoming next_b = {corner_of_b(next), block->args->ldb, 0, 0, 0};
-    if (PLAIN_INPUT && fetches && next->new_a) next_a.length = next->rows.length;
-    if (PLAIN_INPUT && fetches && next->new_b && packs_b(block)) next_b.length = next->columns.length;
+INLINE struct area area_of_b(const struct step *step) {
+    const extent columns = step->columns.length, depth = step->depth.length;
+    return (struct area){corner_of_b(step), TRANSPOSE_B ? columns : depth, TRANSPOSE_B ? depth : columns,
+                         step->block->args->ldb};
+}
 
-    struct tile tile;
-    tile.output = &out, tile.depth = depth;
-    struct panel following = panel_of_b(step, 0);
+INLINE struct area area_of_panel(struct panel b, extent depth) {
+    if (!TRANSPOSE_B) return (struct area){b.start, depth, TILE_COLUMNS, b.step};
+    return (struct area){b.start, depth * TILE_COLUMNS, b.step == TILE_COLUMNS, 0};
+}
+
+/* The top of a tile's columns of C, or of D if C is not read. */
+INLINE struct area area_of_output(const struct step *step, extent j) {
+    const struct output out = output_after(step->block, step->depth.start);
+    return (struct area){out.c + step->rows.start + (step->columns.start + j) * out.ldc, step->rows.length,
+                         least(step->columns.length - j, TILE_COLUMNS), out.ldc};
+}
+
+/* The last few steps with one block of A each fetch a share of the next. Any sooner, it would only crowd the cache. */
+#define FETCHING_STEPS 4
+
+INLINE struct area share_of_a(const struct step *next_block, extent steps, extent steps_left) {
+    struct area area = area_of_a(next_block);
+    const extent share = divide_up(area.runs, least(steps, FETCHING_STEPS));
+    const extent done = (least(steps, FETCHING_STEPS) - steps_left) * share;
+    if (!PLAIN_INPUT || !next_block->new_a || done < 0) return (struct area){0};
+    return (struct area){area.corner + done * area.leading, area.length, least(share, area.runs - done), area.leading};
+}
+
+/* Multiplies a packed step, and meanwhile fetches `upcoming_a` and what the step that will probably follow needs. */
+static void multiply_step(const struct step *step, const struct step *next, struct area upcoming_a) {
+    const struct block *block = step->block;
+    const extent depth = step->depth.length, pitch = pitch_for(depth), rows = step->rows.length;
+    const extent in_place = rows_in_place(block, rows), stacks = divide_up(step->columns.length, TILE_COLUMNS);
+    const int fetches = is_chosen(block->options.prefetch, 1);
+    const int is_b_cached = step->new_b ? packs_b(block) || TRANSPOSE_B : step->is_b_small;
+    const int fetches_group = PLAIN_INPUT && next->new_b && (packs_b(next->block) || TRANSPOSE_B);
+    struct area upcoming_b = fetches_group ? area_of_b(next) : (struct area){0};
+    const extent runs_of_a = divide_up(upcoming_a.runs, stacks), runs_of_b = divide_up(upcoming_b.runs, stacks);
+    const extent rounds = divide_up(rows, TILE_ROWS) * (depth / ROUND);
+    struct output out = output_after(block, step->depth.start);
+    out.c += step->rows.start + step->columns.start * out.ldc, out.d += step->rows.start + step->columns.start * out.ldd;
+
+    struct fetch_list list;
+    struct stack stack;
+    stack.depth = depth, stack.output = out;
     for (extent j = 0; j < step->columns.length; j += TILE_COLUMNS) {
-        const int is_last = j + TILE_COLUMNS >= step->columns.length;
-        tile.b = following;
-        following = is_last ? panel_of_b(next, 0) : panel_of_b(step, j + TILE_COLUMNS);
-        tile.j = step->columns.start + j;
-        tile.columns = least(step->columns.length - j, TILE_COLUMNS);
-        for (extent i = 0; i < step->rows.length; i += TILE_ROWS) {
-            tile.a = i < in_place ? (struct panel){a + i, lda} : (struct panel){step->copy_a + i * pitch, TILE_ROWS};
-            tile.i = step->rows.start + i;
-            tile.rows = least(step->rows.length - i, TILE_ROWS);
-            const int is_lowest = i + TILE_ROWS >= step->rows.length;
-            tile.next_output = !is_lowest ? out.c + tile.i + TILE_ROWS + tile.j * out.ldc
-                               : !is_last ? out.c + step->rows.start + (tile.j + TILE_COLUMNS) * out.ldc
-                                          : out.c + next->rows.start + next->columns.start * out.ldc;
-            if (fetches && i == 0 && (is_last ? !next_b.length : !is_fresh)) {
-                tile.fetch = TRANSPOSE_B ? (struct fetch){following.start, LINE, TILE_COLUMNS * LINE}
-                                         : (struct fetch){following.start, following.step, LINE};
-            } else if (next_b.done_free < next_b.length) {
-                tile.fetch = next_fetch(&next_b, !TRANSPOSE_B, depth);
-            } else if (next_a.done_free < next_a.length) {
-                tile.fetch = next_fetch(&next_a, TRANSPOSE_A, depth);
-            } else {
-                tile.fetch = (struct fetch){tile.b.start, 0, 0};
+        list.count = 0;
+        if (fetches) {
+            const int is_last = j + TILE_COLUMNS >= step->columns.length;
+            const struct step *then = is_last ? next : step;
+            const extent column = is_last ? 0 : j + TILE_COLUMNS;
+            if (is_last ? !fetches_group && (next->new_b ? PLAIN_INPUT : !next->is_b_small) : !is_b_cached) {
+                list_area(&list, area_of_panel(panel_of_b(then, column), then->depth.length));
             }
-            multiply_tile(&tile);
+            list_area(&list, area_of_output(then, column));
+            list_runs(&list, &upcoming_b, runs_of_b);
+            list_runs(&list, &upcoming_a, runs_of_a);
+        }
+        stack.unfetched = list.lines, stack.pace = pace_of(list.count, rounds);
+        stack.b = panel_of_b(step, j), stack.columns = least(step->columns.length - j, TILE_COLUMNS);
+        stack.output.c = out.c + j * out.ldc, stack.output.d = out.d + j * out.ldd;
+        if (in_place > 0) {
+            stack.a = (struct panel){corner_of_a(step), block->args->lda}, stack.pitch = TILE_ROWS, stack.rows = in_place;
+            multiply_stack(&stack);
+        }
+        if (in_place < rows) {
+            stack.a = (struct panel){step->copy_a + in_place * pitch, TILE_ROWS};
+            stack.pitch = TILE_ROWS * pitch, stack.rows = rows - in_place;
+            multiply_stack(&stack);
         }
     }
 }
@@ -146,39 +164,42 @@ INLINE struct shape even_steps(const struct block *block, struct shape cache) {
                           even_step(block->depth.length, DEPTH_UNIT, cache.depth)};
 }
 
-/* Each step is multiplied one turn of the loops late, when the step after it is known. */
-static void multiply_packed(const struct block *block, struct shape cache, real *scratch) {
+INLINE int is_small(struct shape stride) { return stride.columns * stride.depth * REAL_BYTES <= 384 << 10; }
+
+/* The first step with the block of A at (i, l), for the columns from `left` on. */
+OUTLINED struct step first_step(const struct block *block, struct shape stride, extent i, extent left, extent l,
+                                real *copy_a, real *copy_b) {
+    return (struct step){block, range_from(i, stride.rows, block->rows.length),
+                         range_from(left, COLUMN_GROUP, block->columns.length),
+                         range_from(l, stride.depth, block->depth.length), 1, i == 0, is_small(stride), copy_a, copy_b};
+}
+
+static void multiply_packed(const struct block *block, const struct block *following, struct shape cache, real *scratch) {
     const struct shape stride = even_steps(block, cache);
     const extent rows = block->rows.length, columns = block->columns.length, depth = block->depth.length;
     const extent kept_pitch = stride.rows < rows ? pitch_for(stride.depth) : 0;
-    struct step steps[2], *step = 0, *next = steps;
-    for (extent left = 0; left < columns; left += stride.columns) {
-        for (extent l = 0; l < depth; l += stride.depth) {
-            for (extent i = 0; i < rows; i += stride.rows) {
-                for (extent j = left; j < least(left + stride.columns, columns); j += COLUMN_GROUP) {
-                    *next = (struct step){block, range_from(i, stride.rows, rows), range_from(j, COLUMN_GROUP, columns),
-                                          range_from(l, stride.depth, depth), j == left, i == 0,
-                                          scratch, scratch + reals_for_a(cache) + (j - left) * kept_pitch};
-                    if (step) multiply_step(step, next);
-                    step = next, next = steps + (step == steps);
-                    pack_step(step);
-                }
-            }
+    real *const copy_b = scratch + reals_for_a(cache);
+    struct step step = first_step(block, stride, 0, 0, 0, scratch, copy_b), next_block;
+    for (extent i = 0, l = 0, left = 0; left < columns; step = next_block) {
+        const extent steps = divide_up(least(stride.columns, columns - left), COLUMN_GROUP);
+        if ((i += stride.rows) >= rows) i = 0, l += stride.depth;
+        if (l >= depth) l = 0, left += stride.columns;
+        if (left < columns) {
+            next_block = first_step(block, stride, i, left, l, scratch, copy_b);
+        } else if (following) {
+            next_block = first_step(following, even_steps(following, cache), 0, 0, 0, scratch, copy_b);
+        } else {
+            next_block = step, next_block.new_a = next_block.new_b = 0, next_block.is_b_small = 1;
+        }
+        for (extent steps_left = steps; steps_left > 0; steps_left--) {
+            struct step next = step;
+            next.columns = range_from(step.columns.start + COLUMN_GROUP, COLUMN_GROUP, columns);
+            next.new_a = 0, next.copy_b += COLUMN_GROUP * kept_pitch;
+            pack_step(&step);
+            multiply_step(&step, steps_left > 1 ? &next : &next_block, share_of_a(&next_block, steps, steps_left));
+            step = next;
         }
     }
-    /* A thread that has a whole product to itself will most likely get the next of the batch too. */
-    const tensile_args *args = block->args;
-    const int goes_on = PLAIN_INPUT && !POINTER_ARRAYS && args->batch > 1 && rows == args->m && columns == args->n;
-    struct block following;
-    if (goes_on) {
-        following = *block;
-        following.a = (const real *)block->a + args->stride_a;
-        following.b = (const real *)block->b + args->stride_b;
-    }
-    *next = (struct step){goes_on ? &following : block, range_from(0, stride.rows, rows),
-                          range_from(0, COLUMN_GROUP, columns), range_from(0, stride.depth, depth), goes_on, goes_on,
-                          scratch, scratch + reals_for_a(cache)};
-    if (step) multiply_step(step, next);
 }
 
 static const struct method PACKED = {LANES, TILE_COLUMNS, packed_scratch_reals, multiply_packed};

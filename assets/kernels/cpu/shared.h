@@ -7,7 +7,7 @@ struct slab {
     struct block block;
     struct shape cache, stride;
     struct range columns, depth;
-    extent row_blocks, groups;
+    extent row_blocks, groups, threads;
     real *copy_b;
     unsigned char *states;
 };
@@ -23,9 +23,26 @@ OUTLINED struct step step_of_task(const struct slab *slab, extent number, extent
         slab->depth,
         previous < 0 || previous / slab->groups != row_block,
         __atomic_load_n(&slab->states[group], __ATOMIC_ACQUIRE) != READY,
+        is_small(slab->stride),
         scratch,
         slab->copy_b + group * COLUMN_GROUP * pitch_for(slab->stride.depth),
     };
+}
+
+/* The pool gives each thread an even run of tasks. This is the one that holds a task. */
+INLINE struct range run_around(const struct slab *slab, extent number) {
+    const extent tasks = slab->row_blocks * slab->groups;
+    return piece(tasks, 1, slab->threads, ((number + 1) * slab->threads - 1) / tasks);
+}
+
+/* A step that begins a block of A, in this slab or past the end of the run in the next. */
+INLINE struct step step_from(const struct slab *slab, struct range run, extent number, real *scratch) {
+    if (number < run.start + run.length) return step_of_task(slab, number, -1, scratch);
+    struct step step = step_of_task(slab, run.start, -1, scratch);
+    step.depth = range_from(slab->depth.start + slab->depth.length, slab->stride.depth, slab->block.depth.length);
+    step.new_a = step.new_b = step.depth.length > 0;
+    if (!step.new_a) step.depth = slab->depth;
+    return step;
 }
 
 static void multiply_slab_task(const void *context, extent number, extent previous, void *scratch) {
@@ -38,14 +55,17 @@ static void multiply_slab_task(const void *context, extent number, extent previo
     if (step.new_b && !packs_for_all) step.copy_b = (real *)scratch + reals_for_a(slab->cache);
     pack_step(&step);
     if (packs_for_all) __atomic_store_n(state, READY, __ATOMIC_RELEASE);
-    const extent following = least(number + 1, slab->row_blocks * slab->groups - 1);
-    const struct step next = step_of_task(slab, following, number, scratch);
-    multiply_step(&step, &next);
+    const struct range run = run_around(slab, number);
+    const extent top = number / slab->groups * slab->groups;
+    const extent first = most(top, run.start), end = least(top + slab->groups, run.start + run.length);
+    const struct step next_block = step_from(slab, run, end, scratch);
+    const struct step next = number + 1 < end ? step_of_task(slab, number + 1, number, scratch) : next_block;
+    multiply_step(&step, &next, share_of_a(&next_block, end - first, end - number));
 }
 
 static int run_slabs(struct shape cache, int threads, struct options options, const tensile_args *args,
                      tensile_pool *pool) {
-    struct slab slab = {.cache = cache};
+    struct slab slab = {.cache = cache, .threads = threads};
     const extent most_groups = divide_up(cache.columns, COLUMN_GROUP);
     slab.copy_b = pool->shared(pool, reals_for_b(cache) * REAL_BYTES + most_groups);
     if (!slab.copy_b) return 1;

@@ -12,7 +12,7 @@
 #define STREAM_MOST_HEIGHT ((16 << 10) / REAL_BYTES)
 
 /* How far ahead each column is fetched. */
-#define STREAM_AHEAD (STREAM_ROWS + 5 * LINE)
+#define STREAM_AHEAD (STREAM_ROWS + 3 * LINE)
 
 /* Twice the sums leaves room for their padding. */
 static extent stream_scratch_reals(struct shape cache) {
@@ -20,48 +20,59 @@ static extent stream_scratch_reals(struct shape cache) {
     return STREAM_COPY_REALS + 2 * STREAM_SUMS;
 }
 
-/* Adds `depth` outer products to a tile of sums. `count` is less than LANES for the ragged end of the rows. */
-INLINE void stream_tile(const int vectors, const int columns, int count, real *sums, extent sum_step, const real *a,
-                        extent a_step, const real *b, extent b_step, extent depth) {
-    vector tile[STREAM_COLUMNS][STREAM_VECTORS], slice[STREAM_VECTORS];
+/* The tiles across one strip of rows share the fetching of a later strip, a column at a time. */
+struct lookout {
+    const real *column;
+    struct pace pace;
+};
+
 #define EACH_STREAM_SUM UNROLLED for (int j = 0; j < columns; j++) UNROLLED for (int v = 0; v < vectors; v++)
+
+/* Adds `steps` outer products. `count` is less than LANES for the ragged end of the rows. */
+INLINE void stream_round(const int vectors, const int columns, const int steps, int count, vector tile[][STREAM_VECTORS],
+                         struct side *a, struct side *b, struct lookout *ahead) {
+    for (pay_in(&ahead->pace, steps); take_due(&ahead->pace); ahead->column += a->depth_step) {
+        UNROLLED for (int i = 0; i < vectors * LANES; i += LINE) __builtin_prefetch(ahead->column + i);
+    }
+    UNROLLED for (int l = 0; l < steps; l++, a->start += a->depth_step, b->start += b->depth_step) {
+        vector slice[STREAM_VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            slice[v] = count < LANES ? load_first(a->start, count) : load(a->start + v * LANES);
+        }
+        EACH_STREAM_SUM tile[j][v] += slice[v] * b->start[j];
+    }
+}
+
+/* A single column has so little to do in a step that its loop is unrolled. */
+INLINE void stream_tile(const int vectors, const int columns, int count, real *sums, extent sum_step, struct side a,
+                        struct side b, extent depth, struct lookout *ahead) {
+    vector tile[STREAM_COLUMNS][STREAM_VECTORS];
     EACH_STREAM_SUM tile[j][v] = load(sums + j * sum_step + v * LANES);
-    UNROLL(1) do {
-        UNROLLED for (int v = 0; v < vectors; v++) slice[v] = count < LANES ? load_first(a, count) : load(a + v * LANES);
-        EACH_STREAM_SUM tile[j][v] += slice[v] * b[j];
-        a += a_step, b += b_step;
-    } while (--depth);
+    UNROLL(1) for (; columns == 1 && depth >= 4; depth -= 4) stream_round(vectors, columns, 4, count, tile, &a, &b, ahead);
+    UNROLL(1) for (; depth > 0; depth--) stream_round(vectors, columns, 1, count, tile, &a, &b, ahead);
     EACH_STREAM_SUM store(sums + j * sum_step + v * LANES, tile[j][v]);
 }
 
-/* The tiles across one strip of rows. Before each, `share` of the columns are fetched from `ahead`. */
-INLINE void stream_rows(const int vectors, int count, real *sums, extent sum_step, const real *a, extent a_step,
-                        const real *b, extent width, extent depth, const real *ahead, extent share) {
-    for (extent j = 0, fetched = 0; j < width;) {
-        for (extent end = least(fetched + share, depth); fetched < end; fetched++) {
-            UNROLLED for (int i = 0; i < vectors * LANES; i += LINE) __builtin_prefetch(ahead + fetched * a_step + i);
-        }
-        if (j + STREAM_COLUMNS <= width) {
-            stream_tile(vectors, STREAM_COLUMNS, count, sums + j * sum_step, sum_step, a, a_step, b + j, width, depth);
-            j += STREAM_COLUMNS;
-        } else {
-            stream_tile(vectors, 1, count, sums + j * sum_step, sum_step, a, a_step, b + j, width, depth);
-            j++;
-        }
+INLINE void stream_rows(const int vectors, int count, real *sums, extent sum_step, struct side a, struct side b,
+                        extent depth, struct lookout ahead) {
+    extent left = b.length;
+    for (; left >= STREAM_COLUMNS; left -= STREAM_COLUMNS, b.start += STREAM_COLUMNS, sums += STREAM_COLUMNS * sum_step) {
+        stream_tile(vectors, STREAM_COLUMNS, count, sums, sum_step, a, b, depth, &ahead);
     }
+    for (; left > 0; left--, b.start++, sums += sum_step) stream_tile(vectors, 1, count, sums, sum_step, a, b, depth, &ahead);
 }
 
 /* One pass down `depth` columns. Near the bottom it fetches the top of the next ones. */
-OUTLINED void stream_pass(real *sums, extent sum_step, const real *a, extent a_step, extent height, const real *b,
-                          extent width, extent depth, int fetches) {
-    const extent share = fetches ? divide_up(depth, width / STREAM_COLUMNS + width % STREAM_COLUMNS) : 0;
+OUTLINED void stream_pass(real *sums, extent sum_step, struct side a, struct side b, extent depth, int fetches) {
+    const extent tiles = b.length / STREAM_COLUMNS + b.length % STREAM_COLUMNS, height = a.length;
     extent i = 0;
-    for (; i + STREAM_ROWS <= height; i += STREAM_ROWS) {
-        const real *ahead = a + i + STREAM_AHEAD + (i + STREAM_AHEAD < height ? 0 : depth * a_step - height);
-        stream_rows(STREAM_VECTORS, LANES, sums + i, sum_step, a + i, a_step, b, width, depth, ahead, share);
+    for (; i + STREAM_ROWS <= height; i += STREAM_ROWS, a.start += STREAM_ROWS) {
+        const real *column = a.start + STREAM_AHEAD + (i + STREAM_AHEAD < height ? 0 : depth * a.depth_step - height);
+        const struct lookout ahead = {column, pace_of(fetches, tiles)};
+        stream_rows(STREAM_VECTORS, LANES, sums + i, sum_step, a, b, depth, ahead);
     }
-    for (; i < height; i += LANES) {
-        stream_rows(1, least(height - i, LANES), sums + i, sum_step, a + i, a_step, b, width, depth, a, 0);
+    for (; i < height; i += LANES, a.start += LANES) {
+        stream_rows(1, least(height - i, LANES), sums + i, sum_step, a, b, depth, (struct lookout){0, pace_of(0, 1)});
     }
 }
 
@@ -77,7 +88,8 @@ OUTLINED void write_streamed(const struct output *out, int is_transposed, const 
     }
 }
 
-static void multiply_streamed(const struct block *block, struct shape cache, real *scratch) {
+static void multiply_streamed(const struct block *block, const struct block *following, struct shape cache, real *scratch) {
+    (void)following;
     const int b_is_long = TRANSPOSE_A || (TRANSPOSE_B && block->args->n > block->args->m);
     const struct sides sides = sides_of(block, b_is_long);
     const struct side a = sides.lengthy, b = sides.brief;
@@ -97,8 +109,8 @@ static void multiply_streamed(const struct block *block, struct shape cache, rea
                     const real *from = b.start + (left + j) * b.free_step + first * b.depth_step;
                     for (extent l = 0; l < depth; l++) copy_b[l * columns.length + j] = from[l * b.depth_step];
                 }
-                const real *corner = a.start + top + first * a.depth_step;
-                stream_pass(sums, sum_step, corner, a.depth_step, rows.length, copy_b, columns.length, depth, fetches);
+                const struct side strip = {a.start + top + first * a.depth_step, rows.length, 1, a.depth_step};
+                stream_pass(sums, sum_step, strip, (struct side){copy_b, columns.length, 1, columns.length}, depth, fetches);
             }
             write_streamed(&block->output, sides.is_transposed, sums, sum_step, rows, columns);
         }

@@ -52,7 +52,8 @@ struct method {
     /* Blocks are cut at multiples of these. */
     extent row_unit, column_unit;
     extent (*scratch_reals)(struct shape cache);
-    void (*multiply)(const struct block *block, struct shape cache, real *scratch);
+    /* `following` is the block that this thread will most likely get next, or null. */
+    void (*multiply)(const struct block *block, const struct block *following, struct shape cache, real *scratch);
 };
 
 struct plan {
@@ -61,6 +62,8 @@ struct plan {
     const struct method *method;
     /* The product, the number of parts that each side is cut into, and the cache block. */
     struct shape whole, parts, cache;
+    extent tasks;
+    int threads;
     /* With K in parts, the sums of each part, laid out as a packed D. */
     real *partial_sums;
 };
@@ -121,7 +124,7 @@ INLINE void multiply_staged(const struct plan *plan, struct block block, extent 
         for (extent i = top; i < bottom; i += height) {
             block.rows = range_from(i, height, bottom);
             block.columns = range_from(j, width, right);
-            plan->method->multiply(&block, plan->cache, scratch);
+            plan->method->multiply(&block, 0, plan->cache, scratch);
             for (extent done = 0; done < block.columns.length; done++) {
                 write_column(block.args, batch, i, block.rows.length, j + done, sums + done * height);
             }
@@ -133,14 +136,10 @@ INLINE void fetch_bytes(const void *start, const unsigned bytes) {
     UNROLLED for (unsigned at = 0; at < bytes + LINE_BYTES; at += LINE_BYTES) __builtin_prefetch((const char *)start + at);
 }
 
-static void multiply_task(const void *context, extent number, extent previous, void *scratch) {
-    const struct plan *plan = context;
-    /* Another core wrote these, so their lines are best asked for together. */
-    fetch_bytes(plan, sizeof *plan);
-    fetch_bytes(plan->args, sizeof *plan->args);
+OUTLINED struct block block_of_task(const struct plan *plan, extent number) {
     const struct shape whole = plan->whole, parts = plan->parts;
-    const extent across = number / parts.rows, deep = across / parts.columns, batch = deep / parts.depth;
-    struct block block = whole_block(plan->args, plan->options, batch);
+    const extent across = number / parts.rows, deep = across / parts.columns;
+    struct block block = whole_block(plan->args, plan->options, deep / parts.depth);
     block.rows = piece(whole.rows, plan->method->row_unit, parts.rows, number % parts.rows);
     block.columns = piece(whole.columns, plan->method->column_unit, parts.columns, across % parts.columns);
     block.depth = piece(whole.depth, DEPTH_UNIT, parts.depth, deep % parts.depth);
@@ -148,12 +147,27 @@ static void multiply_task(const void *context, extent number, extent previous, v
         real *sums = plan->partial_sums + deep * whole.columns * whole.rows;
         block.output = (struct output){sums, sums, whole.rows, whole.rows, 1, 0};
     } else if (!PLAIN_OUTPUT) {
-        multiply_staged(plan, block, batch, scratch);
-        return;
+        return block;
     }
     block.output.c += block.rows.start + block.columns.start * block.output.ldc;
     block.output.d += block.rows.start + block.columns.start * block.output.ldd;
-    plan->method->multiply(&block, plan->cache, scratch);
+    return block;
+}
+
+static void multiply_task(const void *context, extent number, extent previous, void *scratch) {
+    const struct plan *plan = context;
+    /* Another core wrote these, so their lines are best asked for together. */
+    fetch_bytes(plan, sizeof *plan);
+    fetch_bytes(plan->args, sizeof *plan->args);
+    const struct block block = block_of_task(plan, number);
+    if (!PLAIN_OUTPUT && plan->parts.depth == 1) {
+        multiply_staged(plan, block, number / plan->parts.rows / plan->parts.columns, scratch);
+    } else if (plan->tasks > plan->threads && number + 1 < plan->tasks) {
+        const struct block following = block_of_task(plan, number + 1);
+        plan->method->multiply(&block, &following, plan->cache, scratch);
+    } else {
+        plan->method->multiply(&block, 0, plan->cache, scratch);
+    }
     (void)previous;
 }
 
@@ -264,8 +278,8 @@ static int run_blocks(const struct method *method, struct shape cache, const ten
             if (!plan.partial_sums) return 1;
         }
         extent reals = method->scratch_reals(plan.cache) + (PLAIN_OUTPUT ? 0 : STAGED_SIDE * STAGED_SIDE);
-        extent tasks = args->batch * plan.parts.rows * plan.parts.columns * plan.parts.depth;
-        int status = pool->run(pool, &(tensile_job){multiply_task, &plan, tasks, reals * REAL_BYTES, threads});
+        plan.tasks = args->batch * plan.parts.rows * plan.parts.columns * plan.parts.depth, plan.threads = threads;
+        int status = pool->run(pool, &(tensile_job){multiply_task, &plan, plan.tasks, reals * REAL_BYTES, threads});
         if (status || plan.parts.depth == 1) return status;
     }
     extent tasks = args->batch * args->n * divide_up(plan.whole.rows, REDUCED_ROWS);

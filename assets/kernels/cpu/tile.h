@@ -2,6 +2,9 @@
 
 #define TILE_ROWS (TILE_VECTORS * LANES)
 
+/* The steps of K in one round of the inner loop, which then has about a hundred multiply-adds. */
+#define ROUND (TILE_VECTORS * TILE_COLUMNS > 16 ? 4 : 8)
+
 /* A strip of A or B that is one tile wide, in place or packed. In A, `step` leads from one K to the next. In B it does
  * so if B is transposed, and otherwise leads from one column to the next. */
 struct panel {
@@ -9,103 +12,128 @@ struct panel {
     extent step;
 };
 
-/* Memory that a tile fetches for later while it works: TILE_COLUMNS cache lines that lie `across` apart for every LINE
- * steps of K, and then as many again `along` further on. */
-struct fetch {
-    const real *start;
-    extent across, along;
-};
-
-/* The operands of one tile, whose corner is (i, j). */
-struct tile {
+/* Tiles that lie one below the other, and so share a panel of B. The panels of A are `pitch` apart. */
+struct stack {
     struct panel a, b;
-    struct fetch fetch;
-    const struct output *output;
-    /* The corner of C in the tile that comes next. */
-    const real *next_output;
-    extent depth, i, j;
-    int rows, columns;
+    extent pitch, depth, rows;
+    int columns;
+    struct output output;
+    /* The lines to fetch meanwhile. */
+    const uint64_t *unfetched;
+    struct pace pace;
 };
 
 /* Writes a tile that hangs over the edge of D. */
-OUTLINED void write_ragged_tile(const struct tile *tile, const vector *sums) {
-    const struct output out = *tile->output;
-    for (int column = 0; column < tile->columns; column++) {
-        const real *c = out.c + tile->i + (tile->j + column) * out.ldc;
-        real *d = out.d + tile->i + (tile->j + column) * out.ldd;
-        for (int row = 0; row < tile->rows; row += LANES) {
-            write_vector(&out, d + row, c + row, sums[column * TILE_VECTORS + row / LANES], tile->rows - row);
+OUTLINED void write_ragged_tile(const struct stack *stack, const vector *sums) {
+    const struct output out = stack->output;
+    const extent rows = least(stack->rows, TILE_ROWS);
+    for (int column = 0; column < stack->columns; column++) {
+        const real *c = out.c + column * out.ldc;
+        real *d = out.d + column * out.ldd;
+        for (int row = 0; row < rows; row += LANES) {
+            write_vector(&out, d + row, c + row, sums[column * TILE_VECTORS + row / LANES], rows - row);
         }
     }
 }
 
 #define EACH_COLUMN UNROLLED for (int column = 0; column < TILE_COLUMNS; column++)
-#define EACH_SUM EACH_COLUMN UNROLLED for (int v = 0; v < vectors; v++)
+#define EACH_VECTOR UNROLLED for (int v = 0; v < vectors; v++)
+#define EACH_SUM EACH_COLUMN EACH_VECTOR
 
-INLINE void add_outer_product(const int vectors, vector sums[][TILE_VECTORS], struct panel *a, struct panel *b) {
+#define B_STARTS (TRANSPOSE_B ? 1 : (TILE_COLUMNS + 3) / 4)
+#define EACH_B_START UNROLLED for (int i = 0; i < B_STARTS; i++)
+
+/* Where a tile has got to in its panels. */
+struct cursor {
+    const real *a, *b[B_STARTS];
+    struct stride in_a, in_b;
+};
+
+/* Adds the outer product that lies `l` steps of K past the cursor, for 0 to 3 of them. */
+INLINE void add_outer_product(const int vectors, vector sums[][TILE_VECTORS], const struct cursor *at, const int l) {
     vector slice[TILE_VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) slice[v] = load(a->start + v * LANES);
-    EACH_SUM sums[column][v] += slice[v] * b->start[TRANSPOSE_B ? column : column * b->step];
-    a->start += a->step;
-    b->start += TRANSPOSE_B ? b->step : 1;
+    EACH_VECTOR slice[v] = load_strided(at->a, at->in_a, l % 4, v * LANES);
+    EACH_COLUMN {
+        const real *b = at->b[TRANSPOSE_B ? 0 : column / 4];
+        const vector factor = splat_strided(b, at->in_b, (TRANSPOSE_B ? l : column) % 4, TRANSPOSE_B ? column : l);
+        EACH_VECTOR sums[column][v] = multiply_add(sums[column][v], slice[v], factor);
+    }
 }
 
-/* Fetches a column of C for every eight steps of K, since a whole tile at once would stall the sums. */
-INLINE const real *fetch_output(const real *column, extent ldc) {
-    UNROLLED for (int steps = 0; steps < LINE; steps += 8, column += ldc) {
-        UNROLLED for (int row = 0; row < TILE_ROWS + LINE - 1; row += LINE) {
-            __builtin_prefetch(column + least(row, TILE_ROWS - 1));
+INLINE void write_tile(const int vectors, vector sums[][TILE_VECTORS], const struct output *out) {
+    const real *c = out->c;
+    real *d = out->d;
+    const extent ldc = out->ldc, ldd = out->ldd;
+    const real alpha = out->alpha, beta = out->beta;
+    if (alpha != 1) {
+        EACH_SUM sums[column][v] *= alpha;
+    }
+    if (beta != 0) {
+        EACH_COLUMN {
+            EACH_VECTOR sums[column][v] = sums[column][v] + load(c + v * LANES) * beta;
+            c += ldc;
         }
     }
-    return column;
+    EACH_COLUMN {
+        EACH_VECTOR store(d + v * LANES, sums[column][v]);
+        d += ldd;
+    }
 }
 
-INLINE void multiply_vectors(const int vectors, const struct tile *tile) {
+/* Multiplies the stack's top tile, and takes it off. */
+INLINE void multiply_vectors(const int vectors, struct stack *stack) {
     /* With few sums each multiply-add would wait for the one before, so odd steps of K get sums of their own. */
     const int alternates = vectors * TILE_COLUMNS <= 6;
     vector sums[TILE_COLUMNS][TILE_VECTORS], odd_sums[TILE_COLUMNS][TILE_VECTORS];
     EACH_SUM sums[column][v] = odd_sums[column][v] = (vector){0};
-    struct panel a = tile->a, b = tile->b;
-    struct fetch fetch = tile->fetch;
-    const extent ldc = tile->output->ldc;
-    const real *unfetched = tile->next_output, *const end = unfetched + TILE_COLUMNS * ldc;
-    for (extent lines = tile->depth / LINE; lines > 0; lines--, fetch.start += fetch.along) {
-        if (unfetched < end) unfetched = fetch_output(unfetched, ldc);
-        EACH_COLUMN __builtin_prefetch(fetch.start + column * fetch.across, 0, 2);
-        UNROLL(4) for (int l = 0; l < LINE; l += 1 + alternates) {
-            add_outer_product(vectors, sums, &a, &b);
-            if (alternates) add_outer_product(vectors, odd_sums, &a, &b);
-        }
+    struct cursor at = {stack->a.start, {0}, stride_of(stack->a.step), stride_of(stack->b.step)};
+    EACH_B_START at.b[i] = stack->b.start + 4 * i * stack->b.step;
+    const uint64_t *unfetched = stack->unfetched;
+    struct pace pace = stack->pace;
+    settle_memory();
+    UNROLL(1) for (extent l = (uint64_t)stack->depth % ROUND; l > 0; l--) {
+        add_outer_product(vectors, sums, &at, 0);
+        at.a = stepped(at.a, at.in_a, 1);
+        EACH_B_START at.b[i] = TRANSPOSE_B ? stepped(at.b[i], at.in_b, 1) : at.b[i] + 1;
     }
+    UNROLL(1) for (extent rounds = (uint64_t)stack->depth / ROUND; rounds > 0; rounds--) {
+        for (pay_in(&pace, 1); take_due(&pace);) fetch_listed(unfetched++);
+        UNROLLED for (int l = 0; l < ROUND; l++) {
+            add_outer_product(vectors, alternates && l % 2 ? odd_sums : sums, &at, l);
+            if (l % 4 < 3) continue;
+            at.a = stepped(at.a, at.in_a, 4);
+            if (TRANSPOSE_B) at.b[0] = stepped(at.b[0], at.in_b, 4);
+        }
+        if (!TRANSPOSE_B) EACH_B_START at.b[i] += ROUND;
+    }
+    stack->unfetched = unfetched, stack->pace.credit = pace.credit;
     if (alternates) {
         EACH_SUM sums[column][v] += odd_sums[column][v];
     }
-    UNROLL(1) for (extent l = tile->depth % LINE; l > 0; l--) add_outer_product(vectors, sums, &a, &b);
 
-    if (tile->rows < vectors * LANES || tile->columns < TILE_COLUMNS) {
+    if (stack->rows < vectors * LANES || stack->columns < TILE_COLUMNS) {
         vector spilled[TILE_COLUMNS * TILE_VECTORS];
         EACH_SUM spilled[column * TILE_VECTORS + v] = sums[column][v];
-        write_ragged_tile(tile, spilled);
-        return;
+        write_ragged_tile(stack, spilled);
+    } else {
+        write_tile(vectors, sums, &stack->output);
     }
-    const struct output out = *tile->output;
-    const real *c = out.c + tile->i + tile->j * out.ldc;
-    real *d = out.d + tile->i + tile->j * out.ldd;
-    if (out.alpha != 1) {
-        EACH_SUM sums[column][v] *= out.alpha;
-    }
-    if (out.beta != 0) {
-        EACH_SUM sums[column][v] += load(c + column * out.ldc + v * LANES) * out.beta;
-    }
-    EACH_SUM store(d + column * out.ldd + v * LANES, sums[column][v]);
+    const extent rows = least(stack->rows, TILE_ROWS);
+    stack->a.start += stack->pitch, stack->output.c += rows, stack->output.d += rows, stack->rows -= rows;
 }
 
-/* A tile with fewer rows runs a loop with fewer vectors. */
-OUTLINED void multiply_tile(const struct tile *tile) {
+/* A last tile with fewer rows runs a loop with fewer vectors. */
+OUTLINED void multiply_short_tile(struct stack *stack) {
 #define WITH_VECTORS(count) \
-    if (count <= TILE_VECTORS && (count == 1 || tile->rows > (count - 1) * LANES)) { \
-        multiply_vectors(count <= TILE_VECTORS ? count : 1, tile); \
+    if (count < TILE_VECTORS && (count == 1 || stack->rows > (count - 1) * LANES)) { \
+        multiply_vectors(count < TILE_VECTORS ? count : 1, stack); \
         return; \
     }
-    WITH_VECTORS(6) WITH_VECTORS(5) WITH_VECTORS(4) WITH_VECTORS(3) WITH_VECTORS(2) WITH_VECTORS(1)
+    WITH_VECTORS(5) WITH_VECTORS(4) WITH_VECTORS(3) WITH_VECTORS(2) WITH_VECTORS(1)
+    (void)stack;
+}
+
+OUTLINED void multiply_stack(struct stack *stack) {
+    while (stack->rows > TILE_ROWS - LANES) multiply_vectors(TILE_VECTORS, stack);
+    if (stack->rows > 0) multiply_short_tile(stack);
 }

@@ -26,6 +26,7 @@ const POOL: &str = include_str!("../../../assets/runtime/pool.h");
 const ELEMENTS: &str = include_str!("../../../assets/kernels/cpu/elements.h");
 const VECTORS: &str = include_str!("../../../assets/kernels/cpu/vectors.h");
 const TASKS: &str = include_str!("../../../assets/kernels/cpu/tasks.h");
+const FETCH: &str = include_str!("../../../assets/kernels/cpu/fetch.h");
 const TILE: &str = include_str!("../../../assets/kernels/cpu/tile.h");
 const PACK: &str = include_str!("../../../assets/kernels/cpu/pack.h");
 const PACKED: &str = include_str!("../../../assets/kernels/cpu/packed.h");

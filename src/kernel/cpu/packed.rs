@@ -1,7 +1,7 @@
 //! The packed family, which serves every problem type and gives GPU parameters their meaning on the CPU.
 
 use super::{Choice, Machine, Options, depth_or, has_plain_input};
-use super::{ELEMENTS, ENTRY, PACK, PACKED, POOL, SHARED, TASKS, TILE, VECTORS};
+use super::{ELEMENTS, ENTRY, FETCH, PACK, PACKED, POOL, SHARED, TASKS, TILE, VECTORS};
 use crate::kernel::{Derived, Family};
 use crate::problem::ProblemType;
 use crate::solution::{Factor, Rule, Solution, Space};
@@ -9,7 +9,7 @@ use crate::target::{Cpu, Target};
 
 pub static FAMILY: Family = Family {
     name: "Packed",
-    template: &[POOL, ELEMENTS, VECTORS, TASKS, TILE, PACK, PACKED, SHARED, ENTRY],
+    template: &[POOL, ELEMENTS, VECTORS, TASKS, FETCH, TILE, PACK, PACKED, SHARED, ENTRY],
     reads: &[
         ("ThreadTile", "the shape of the register tile, and a factor of the cache block"),
         ("WorkGroup", "a factor of the cache block's rows and columns"),
@@ -94,22 +94,22 @@ fn nearest_tile(machine: Machine, [rows, columns]: [i64; 2]) -> [i64; 2] {
     [vectors, (1..=widest).rev().find(|&columns| machine.fits([vectors, columns])).unwrap_or(1)]
 }
 
-/// The best for large sizes comes first. The last has sides that are powers of two, as many small sizes do.
-pub fn register_tiles(machine: Machine) -> [[i64; 2]; 3] {
+/// The best for large sizes comes first. The others fit sides that it would leave ragged, such as powers of two.
+pub fn register_tiles(machine: Machine) -> &'static [[i64; 2]] {
     match machine.cpu {
-        Cpu::Avx512 => [[4, 6], [3, 8], [4, 4]],
-        Cpu::Neon => [[3, 8], [4, 6], [4, 4]],
-        Cpu::Avx2 => [[3, 4], [2, 6], [2, 4]],
+        Cpu::Avx512 => &[[4, 6], [3, 8], [4, 4], [5, 5]],
+        Cpu::Neon => &[[3, 8], [4, 6], [4, 4]],
+        Cpu::Avx2 => &[[2, 6], [3, 4], [2, 4]],
         // Without FMA, each product needs a register on its way to the sum.
-        Cpu::Baseline => [[2, 5], [3, 3], [2, 4]],
+        Cpu::Baseline => &[[2, 5], [3, 3], [2, 4]],
     }
 }
 
 /// Blocks of A from 100 kB to 800 kB, for second-level caches from 256 kB to 2 MB. The safest comes first.
 pub fn cache_blocks(machine: Machine) -> [[i64; 3]; 5] {
     let blocks = match machine.cpu {
-        Cpu::Avx512 => [[256, 384], [384, 384], [384, 512], [192, 768], [128, 256]],
-        _ => [[96, 512], [144, 512], [192, 384], [192, 768], [96, 256]],
+        Cpu::Avx512 => [[256, 384], [192, 768], [576, 256], [320, 512], [128, 256]],
+        _ => [[96, 512], [192, 768], [192, 384], [288, 384], [96, 256]],
     };
     blocks.map(|[rows, depth]| [rows * 4 / machine.real_bytes, 4096, depth])
 }
@@ -121,7 +121,7 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
         let tiled = Space::default().with("RegisterTile", tiles.iter().map(|tile| tile.to_vec()));
         tiled.with("CacheBlock", blocks.iter().map(|block| block.to_vec()))
     };
-    let (blocked, one_block) = (space(&tiles[..2], &blocks), space(&tiles, &blocks[..1]));
+    let (blocked, one_block) = (space(&tiles[..2], &blocks), space(tiles, &blocks[..1]));
     let threads = [&[("MaxThreads", 1)][..], &[("MaxThreads", 4)], &[("MaxThreads", 8)], &[("GlobalSplitU", 16)]];
     if !has_plain_input(problem) {
         return vec![blocked, one_of(one_block, &threads)];
@@ -134,6 +134,7 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
     let mut spaces = vec![
         one_of(blocked, &sharing[..if problem.transpose_b() { 2 } else { 3 }]),
         one_of(one_block, &[&packing[..], &threads].concat()),
+        one_of(space(&tiles[2..], &blocks[1..2]), &sharing[..2]),
     ];
     spaces.extend(tiles.iter().map(lowest));
     spaces

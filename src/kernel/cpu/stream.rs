@@ -1,7 +1,7 @@
 //! The stream family, for a short side and a long operand that has its free index fastest.
 
 use super::{Choice, Machine, Options, depth_or, has_plain_input};
-use super::{ELEMENTS, ENTRY, POOL, SIDES, STREAM, TASKS, VECTORS};
+use super::{ELEMENTS, ENTRY, FETCH, POOL, SIDES, STREAM, TASKS, VECTORS};
 use crate::kernel::{Derived, Family};
 use crate::problem::ProblemType;
 use crate::solution::{Rule, Solution, Space};
@@ -9,7 +9,7 @@ use crate::target::Target;
 
 pub static FAMILY: Family = Family {
     name: "Stream",
-    template: &[POOL, ELEMENTS, VECTORS, TASKS, SIDES, STREAM, ENTRY],
+    template: &[POOL, ELEMENTS, VECTORS, TASKS, FETCH, SIDES, STREAM, ENTRY],
     reads: &[
         ("RegisterTile", "the vectors and columns of sums that are held in registers"),
         ("DepthU", "the columns that are read side by side"),

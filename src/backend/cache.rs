@@ -31,10 +31,11 @@ impl Cache {
         Ok(Self { folder })
     }
 
-    /// An empty folder for a compiler to work in.
+    /// An empty folder for a compiler to work in. A cache that was deleted meanwhile is made again, as private.
     pub fn workshop(&self) -> std::io::Result<tempfile::TempDir> {
         let parent = self.folder.join(WORKSHOPS);
-        std::fs::create_dir_all(&parent).and_then(|()| disk::drafts::builder().tempdir_in(parent))
+        os::private_folder(&self.folder)?;
+        os::private_folder(&parent).and_then(|()| disk::drafts::builder().tempdir_in(parent))
     }
 
     pub fn folder(&self) -> &Path {
@@ -50,6 +51,20 @@ impl Cache {
 
     /// The checksum goes after the code, where loaders and linkers do not look.
     pub fn write(&self, name: &str, code: &[u8]) -> anyhow::Result<()> {
+        os::private_folder(&self.folder).map_err(|error| disk::failure("write", &self.folder, &error))?;
         disk::write(&self.folder.join(name), [code, blake3::hash(code).as_bytes()].concat())
     }
+}
+
+#[test]
+fn a_deleted_cache_comes_back_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let root = tempfile::tempdir().unwrap();
+    let cache = Cache { folder: root.path().join("objects") };
+    let mode = || std::fs::metadata(cache.folder()).unwrap().permissions().mode() & 0o777;
+    cache.workshop().unwrap();
+    assert_eq!(mode(), 0o700);
+    std::fs::remove_dir_all(cache.folder()).unwrap();
+    cache.write("kernel", b"code").unwrap();
+    assert_eq!((mode(), cache.read("kernel")), (0o700, Some(b"code".to_vec())));
 }

@@ -62,7 +62,7 @@ pub fn fill(session: &mut Session<'_>, contest: &mut Contest<'_>, spaces: &[Spac
     loop {
         let (ready, is_last) = (contest.collect(session, wave)?, contest.compiling() == 0);
         if is_last && contest.is_final {
-            session.reporter.meter.credit(contest.task.number, Activity::Compile, f64::INFINITY, None);
+            session.reporter.meter.finish(contest.task.number, Activity::Compile);
         }
         for row in scattered(contest.rows.len()) {
             session.reporter.checkpoint()?;

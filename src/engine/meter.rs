@@ -47,6 +47,13 @@ impl Meter {
         }
     }
 
+    /// Notes that a group has no more work of one kind, whatever the forecast said.
+    pub fn finish(&mut self, group: usize, activity: Activity) {
+        if let Some(work) = self.groups.get_mut(group) {
+            work[activity as usize] = 0.0;
+        }
+    }
+
     /// Replaces the forecast for what a group has left.
     pub fn replan(&mut self, group: usize, work: Work) {
         if let Some(planned) = self.groups.get_mut(group) {

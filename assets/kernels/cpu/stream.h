@@ -29,8 +29,8 @@ struct lookout {
 #define EACH_STREAM_SUM UNROLLED for (int j = 0; j < columns; j++) UNROLLED for (int v = 0; v < vectors; v++)
 
 /* Adds `steps` outer products. `count` is less than LANES for the ragged end of the rows. */
-INLINE void stream_round(const int vectors, const int columns, const int steps, int count, vector tile[][STREAM_VECTORS],
-                         struct side *a, struct side *b, struct lookout *ahead) {
+INLINE void stream_round(const int vectors, const int columns, const int steps, int count,
+                         vector tile[][STREAM_VECTORS], struct side *a, struct side *b, struct lookout *ahead) {
     for (pay_in(&ahead->pace, steps); take_due(&ahead->pace); ahead->column += a->depth_step) {
         UNROLLED for (int i = 0; i < vectors * LANES; i += LINE) __builtin_prefetch(ahead->column + i);
     }
@@ -48,7 +48,9 @@ INLINE void stream_tile(const int vectors, const int columns, int count, real *s
                         struct side b, extent depth, struct lookout *ahead) {
     vector tile[STREAM_COLUMNS][STREAM_VECTORS];
     EACH_STREAM_SUM tile[j][v] = load(sums + j * sum_step + v * LANES);
-    UNROLL(1) for (; columns == 1 && depth >= 4; depth -= 4) stream_round(vectors, columns, 4, count, tile, &a, &b, ahead);
+    UNROLL(1) for (; columns == 1 && depth >= 4; depth -= 4) {
+        stream_round(vectors, columns, 4, count, tile, &a, &b, ahead);
+    }
     UNROLL(1) for (; depth > 0; depth--) stream_round(vectors, columns, 1, count, tile, &a, &b, ahead);
     EACH_STREAM_SUM store(sums + j * sum_step + v * LANES, tile[j][v]);
 }
@@ -56,10 +58,13 @@ INLINE void stream_tile(const int vectors, const int columns, int count, real *s
 INLINE void stream_rows(const int vectors, int count, real *sums, extent sum_step, struct side a, struct side b,
                         extent depth, struct lookout ahead) {
     extent left = b.length;
-    for (; left >= STREAM_COLUMNS; left -= STREAM_COLUMNS, b.start += STREAM_COLUMNS, sums += STREAM_COLUMNS * sum_step) {
+    for (; left >= STREAM_COLUMNS; left -= STREAM_COLUMNS) {
         stream_tile(vectors, STREAM_COLUMNS, count, sums, sum_step, a, b, depth, &ahead);
+        b.start += STREAM_COLUMNS, sums += STREAM_COLUMNS * sum_step;
     }
-    for (; left > 0; left--, b.start++, sums += sum_step) stream_tile(vectors, 1, count, sums, sum_step, a, b, depth, &ahead);
+    for (; left > 0; left--, b.start++, sums += sum_step) {
+        stream_tile(vectors, 1, count, sums, sum_step, a, b, depth, &ahead);
+    }
 }
 
 /* One pass down `depth` columns. Near the bottom it fetches the top of the next ones. */
@@ -88,7 +93,8 @@ OUTLINED void write_streamed(const struct output *out, int is_transposed, const 
     }
 }
 
-static void multiply_streamed(const struct block *block, const struct block *following, struct shape cache, real *scratch) {
+static void multiply_streamed(const struct block *block, const struct block *following, struct shape cache,
+                              real *scratch) {
     (void)following;
     const int b_is_long = TRANSPOSE_A || (TRANSPOSE_B && block->args->n > block->args->m);
     const struct sides sides = sides_of(block, b_is_long);
@@ -110,7 +116,8 @@ static void multiply_streamed(const struct block *block, const struct block *fol
                     for (extent l = 0; l < depth; l++) copy_b[l * columns.length + j] = from[l * b.depth_step];
                 }
                 const struct side strip = {a.start + top + first * a.depth_step, rows.length, 1, a.depth_step};
-                stream_pass(sums, sum_step, strip, (struct side){copy_b, columns.length, 1, columns.length}, depth, fetches);
+                const struct side copy = {copy_b, columns.length, 1, columns.length};
+                stream_pass(sums, sum_step, strip, copy, depth, fetches);
             }
             write_streamed(&block->output, sides.is_transposed, sums, sum_step, rows, columns);
         }

@@ -1,8 +1,9 @@
 //! The adaptive family: a packed kernel that hands skinny sizes to the stream or the dot method, and so is good at
 //! sizes that nobody tuned for.
 
-use super::{DOT, ELEMENTS, ENTRY, FETCH, PACK, PACKED, POOL, SHARED, SIDES, STREAM, TASKS, TILE, VECTORS};
+use super::{DOT, ELEMENTS, ENTRY, FETCH, FORESIGHT, PACK, PACKED, POOL, SHARED};
 use super::{Machine, dot, general, has_plain_input, packed, stream};
+use super::{SIDES, STEP, STREAM, STRIDED, TASKS, TILE, VECTORS};
 use crate::kernel::{Derived, Family};
 use crate::problem::ProblemType;
 use crate::solution::{Factor, Rule, Solution, Space};
@@ -10,7 +11,10 @@ use crate::target::Target;
 
 pub static FAMILY: Family = Family {
     name: "Adaptive",
-    template: &[POOL, ELEMENTS, VECTORS, TASKS, FETCH, TILE, PACK, PACKED, SHARED, SIDES, STREAM, DOT, ENTRY],
+    template: &[
+        POOL, ELEMENTS, VECTORS, TASKS, FETCH, STRIDED, TILE, PACK, STEP, FORESIGHT, PACKED, SHARED, SIDES, STREAM,
+        DOT, ENTRY,
+    ],
     reads: packed::FAMILY.reads,
     serves: |problem, _| has_plain_input(problem),
     claims: |_, _, _| false,

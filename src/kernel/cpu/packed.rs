@@ -1,7 +1,8 @@
 //! The packed family, which serves every problem type and gives GPU parameters their meaning on the CPU.
 
 use super::{Choice, Machine, Options, depth_or, has_plain_input};
-use super::{ELEMENTS, ENTRY, FETCH, PACK, PACKED, POOL, SHARED, TASKS, TILE, VECTORS};
+use super::{ELEMENTS, ENTRY, FETCH, FORESIGHT, PACK, PACKED, POOL, SHARED};
+use super::{STEP, STRIDED, TASKS, TILE, VECTORS};
 use crate::kernel::{Derived, Family};
 use crate::problem::ProblemType;
 use crate::solution::{Factor, Rule, Solution, Space};
@@ -9,7 +10,7 @@ use crate::target::{Cpu, Target};
 
 pub static FAMILY: Family = Family {
     name: "Packed",
-    template: &[POOL, ELEMENTS, VECTORS, TASKS, FETCH, TILE, PACK, PACKED, SHARED, ENTRY],
+    template: &[POOL, ELEMENTS, VECTORS, TASKS, FETCH, STRIDED, TILE, PACK, STEP, FORESIGHT, PACKED, SHARED, ENTRY],
     reads: &[
         ("ThreadTile", "the shape of the register tile, and a factor of the cache block"),
         ("WorkGroup", "a factor of the cache block's rows and columns"),

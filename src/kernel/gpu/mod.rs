@@ -85,6 +85,18 @@ mod tests {
     }
 
     #[test]
+    fn a_tile_taller_than_the_copy_engines_box_is_refused() {
+        let refusal = |transpose_a: bool, cluster_n: i64| {
+            let problem = ProblemType::gemm([Half, Half, Single], transpose_a, false, true);
+            let solution = crate::solution::default_solution().with("KernelFamily", "Wgmma");
+            let solution = solution.with("WorkGroup", vec![96, 4, 1]).with("ThreadTile", vec![4, 16]);
+            let solution = solution.with("WorkGroupCluster", vec![1, cluster_n]);
+            generate(&problem, &solution, &Target::named("sm_90").unwrap()).err().map(|rule| rule.name)
+        };
+        assert_eq!([refusal(true, 1), refusal(true, 2), refusal(false, 1)], [Some("wgmma-box"), None, None]);
+    }
+
+    #[test]
     fn only_wide_loads_ask_for_alignment() {
         let loads = |chip: &str, family: &str, transpose_a: bool, width: i64| {
             let problem = ProblemType::gemm([Single; 3], transpose_a, true, true);

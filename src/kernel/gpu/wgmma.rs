@@ -44,6 +44,13 @@ static CLUSTER: Rule = Rule {
     parameters: &["WorkGroupCluster", "ThreadTile"],
 };
 
+static BOX: Rule = Rule {
+    name: "wgmma-box",
+    cause: "the copy engine loads at most 256 rows of a transposed A at a time",
+    fix: "use a tile of at most 256 rows, or a WorkGroupCluster with two work-groups along N",
+    parameters: &["WorkGroup", "ThreadTile", "WorkGroupCluster"],
+};
+
 /// A line of a slab fills the 128 bytes that the copy engine swizzles.
 const DEPTH: i64 = 64;
 /// Registers for addresses, counters and the stores.
@@ -68,6 +75,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     REGISTERS.require(registers <= limit + 8)?;
 
     let k_fastest = shape::k_fastest(problem);
+    BOX.require(!k_fastest[0] || tile[0] <= 256 * cluster_n)?;
     let stage = 128 * (tile[0] + if k_fastest[1] { tile[1] } else { round_up(tile[1], 64) });
     let staged_columns = if tile[1] >= 128 {
         64
@@ -117,49 +125,47 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
 }
 
 fn explore(_problem: &ProblemType, _target: &Target) -> Vec<Space> {
-    // Each is the tile, the consumers and the stages. With few stages, two work-groups share a multiprocessor: one
-    // multiplies while the other stores, or the next kernel's is set up and prefetches while this one runs.
-    const LARGE: [[i64; 4]; 8] = [
-        [128, 256, 2, 0],
-        [256, 192, 2, 0],
-        [256, 160, 2, 0],
-        [192, 192, 3, 0],
-        [128, 240, 2, 0],
-        [128, 208, 2, 0],
-        [128, 176, 2, 0],
-        [128, 128, 1, 3],
+    // Each is a tile's rows, its consumers, its stages and its widths. Many widths let whole waves fit a size. With few
+    // stages, two work-groups share a multiprocessor: one multiplies while the other stores, or the next kernel's is
+    // set up and prefetches while this one runs.
+    type Tiles = (i64, i64, i64, &'static [i64]);
+    const LARGE: &[Tiles] = &[
+        (128, 2, 0, &[256, 240, 224, 208, 192, 176, 160]),
+        (256, 2, 0, &[192, 160, 128]),
+        (192, 3, 0, &[192, 176, 160, 144, 128]),
+        (128, 1, 3, &[128]),
     ];
-    const SMALL: [[i64; 4]; 23] = [
-        [128, 128, 2, 0],
-        [128, 144, 2, 0],
-        [192, 96, 3, 0],
-        [128, 96, 2, 0],
-        [128, 80, 2, 0],
-        [128, 80, 2, 3],
-        [128, 64, 2, 0],
-        [128, 64, 2, 4],
-        [128, 48, 2, 0],
-        [128, 32, 2, 5],
-        [128, 16, 2, 5],
-        [64, 128, 1, 0],
-        [64, 128, 1, 4],
-        [64, 96, 1, 0],
-        [64, 96, 1, 5],
-        [64, 80, 1, 5],
-        [64, 64, 1, 6],
-        [64, 48, 1, 7],
-        [64, 32, 1, 0],
-        [64, 32, 1, 8],
-        [64, 16, 1, 0],
-        [64, 16, 1, 10],
-        [64, 8, 1, 0],
+    const MEDIUM: &[Tiles] = &[
+        (128, 2, 0, &[128, 144, 112, 96, 80, 64]),
+        (192, 3, 0, &[112, 96, 80, 64, 48]),
+        (256, 2, 0, &[96, 64]),
+        (64, 1, 0, &[256, 192, 160, 128, 96]),
     ];
-    let solution = |[m, n, consumers, stages]: [i64; 4]| {
-        let sums = default_solution().with("ThreadTile", vec![m / consumers / 32, n / 4]);
-        sums.with("WorkGroup", vec![32 * consumers, 4, 1]).with("LdsStages", stages).with("EarlyStart", true)
+    const SMALL: &[Tiles] = &[
+        (128, 2, 0, &[128, 64, 48]),
+        (128, 2, 3, &[80]),
+        (128, 2, 4, &[64]),
+        (128, 2, 5, &[32, 16]),
+        (64, 1, 0, &[128, 32, 16, 8]),
+        (64, 1, 4, &[128]),
+        (64, 1, 5, &[96, 80]),
+        (64, 1, 6, &[64]),
+        (64, 1, 7, &[48]),
+        (64, 1, 8, &[32]),
+        (64, 1, 10, &[16]),
+    ];
+    let solutions = |&(rows, consumers, stages, widths): &Tiles| {
+        widths.iter().map(move |width| {
+            let sums = default_solution().with("ThreadTile", vec![rows / consumers / 32, width / 4]);
+            sums.with("WorkGroup", vec![32 * consumers, 4, 1]).with("LdsStages", stages).with("EarlyStart", true)
+        })
     };
-    let large = tiles(LARGE.into_iter().map(solution)).with("WorkGroupCluster", [vec![2, 1], vec![1, 1]]);
-    let large = large.with("WorkGroupMapping", [8, 16]).with("SplitToFill", [0, 1]).with("EarlyPrefetch", [0, 8]);
-    let small = tiles(SMALL.into_iter().map(solution)).with("SplitToFill", [0, 1, 2]).with("EarlyPrefetch", [0, 32]);
-    vec![large, small]
+    let [large, medium, small] = [LARGE, MEDIUM, SMALL].map(|list| tiles(list.iter().flat_map(solutions)));
+    // Even in a single wave the order of the tiles counts, as it decides which multiprocessors read the same lines.
+    let clustered = |space: Space| {
+        let space = space.with("WorkGroupCluster", [[2, 1], [1, 1], [1, 2]].map(Vec::from));
+        space.with("WorkGroupMapping", [8, 1, 2, 4, 16]).with("SplitToFill", [0, 1]).with("EarlyPrefetch", [0, 8])
+    };
+    let small = small.with("WorkGroupMapping", [8, 1]).with("SplitToFill", [0, 1, 2]).with("EarlyPrefetch", [0, 32]);
+    vec![clustered(large), clustered(medium), small]
 }

@@ -29,6 +29,8 @@ pub struct Campaign<'a> {
     pub(super) hunts: Vec<Hunt>,
     /// The hunted rows that have had new kernels timed since their last final.
     pub(super) unproven: Vec<usize>,
+    /// The longest that the finals of a turn have taken.
+    finals_took: f64,
 }
 
 /// Sizes hunted from the start.
@@ -37,7 +39,9 @@ const FIRST_HUNTS: usize = 32;
 /// race will take.
 const EARLY_RACE: (f64, f64) = (8.0, 0.4);
 /// The most of a turn that is kept for the finals.
-const FINALS_SHARE: f64 = 0.12;
+const FINALS_SHARE: f64 = 0.2;
+/// About what the long samples of a thorough final take.
+const SUSTAINED_SECONDS: f64 = 1.5;
 
 impl<'a> Campaign<'a> {
     /// `seconds` is about the time that it will have.
@@ -55,6 +59,7 @@ impl<'a> Campaign<'a> {
             hunted: Vec::new(),
             hunts: Vec::new(),
             unproven: Vec::new(),
+            finals_took: 0.0,
         };
         let mut allowance = seconds - campaign.serving_reserve(seconds);
         while campaign.hunts.len() < FIRST_HUNTS
@@ -94,6 +99,19 @@ impl<'a> Campaign<'a> {
 
     /// Works until `end`, or until nothing is left to try. It may be given another turn.
     pub fn take_turn(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
+        // New times reopen a size, which a turn must not do unless it can hold as good a final as the last.
+        if end - now(session) > 1.5 * self.finals_took || self.finals_took == 0.0 {
+            self.hunt_and_serve(session, end)?;
+        } else {
+            self.serve(session, end - self.own_closing())?;
+        }
+        self.cancel_orders(session);
+        self.hold_finals(session, end - self.own_closing())?;
+        self.serve_duplicates(session)?;
+        self.contest.compact(session, Some(Duration::from_secs_f64(end + 0.05)))
+    }
+
+    fn hunt_and_serve(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
         let seconds = end - now(session);
         for part in (seconds > EARLY_RACE.0).then_some(EARLY_RACE.1).into_iter().chain([1.0]) {
             let start = now(session);
@@ -108,27 +126,23 @@ impl<'a> Campaign<'a> {
             self.hunt(session, last_moment, last_moment, Phase::AfterServing)?;
             self.settle(session, end)?;
             if measured(session) == before {
-                break;
+                return Ok(());
             }
         }
-        self.cancel_orders(session);
-        self.hold_finals(session, end - self.own_closing())?;
-        self.serve_duplicates(session)?;
-        self.contest.compact(session, Some(Duration::from_secs_f64(end + 0.05)))
     }
 
     /// Races the leaders of each hunted size again, as thoroughly as an even part of the time allows.
     fn hold_finals(&mut self, session: &mut Session<'_>, end: f64) -> Flow {
-        let pace = self.pace();
+        let (start, pace) = (now(session), self.pace());
         let mut rows: Vec<_> = self.unproven.iter().map(|&row| (row, self.crowning_seconds(row, pace))).collect();
         // The quickest come first, and leave their spare time to the others.
         rows.sort_by(|a, b| b.1.total_cmp(&a.1));
-        while let Some((row, crowning)) = rows.pop() {
-            let allowance = (end - now(session)).max(0.0) / (rows.len() + 1) as f64;
-            let laps = ((allowance / crowning).sqrt() as usize).min(MOST_LAPS);
-            if laps > 0 {
+        while let Some((row, _)) = rows.pop() {
+            let allowance = (end - now(session)) / (rows.len() + 1) as f64 - self.checking_seconds(row, pace);
+            if let Some(laps) = (1..=MOST_LAPS).rev().find(|&laps| self.contest.final_seconds(row, laps) <= allowance) {
                 self.contest.hold_final(session, row, laps)?;
                 self.unproven.retain(|&other| other != row);
+                self.finals_took = self.finals_took.max(now(session) - start);
             }
         }
         Ok(())
@@ -137,7 +151,8 @@ impl<'a> Campaign<'a> {
     fn finals_reserve(&self, seconds: f64) -> f64 {
         let pace = self.pace();
         let crowning: f64 = self.hunted.iter().map(|&row| self.crowning_seconds(row, pace)).sum();
-        (crowning * MOST_LAPS.pow(2) as f64).min(FINALS_SHARE * seconds.max(0.0))
+        let thorough = crowning * MOST_LAPS.pow(2) as f64 + SUSTAINED_SECONDS * self.hunted.len() as f64;
+        thorough.min(FINALS_SHARE * seconds).max(self.finals_took)
     }
 
     /// To write this group's results, and to add its winners to the library.

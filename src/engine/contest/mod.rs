@@ -7,6 +7,7 @@
 
 mod admission;
 mod compact;
+mod course;
 mod probing;
 mod race;
 mod report;
@@ -14,7 +15,7 @@ mod report;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use race::MOST_LAPS;
+pub use course::MOST_LAPS;
 
 use super::bench::Subject;
 use super::compilers::Orders;

@@ -1,48 +1,22 @@
 //! Choosing a size's winner. Close leaders run in interleaved rounds, so that a drifting clock favours none, and drop
 //! out as soon as they are clearly behind. The winner is then checked at the size itself.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::Contest;
-use crate::backend::Timing;
+use super::course::{Course, LONG_MICROSECONDS, Schedule};
 use crate::engine::bench::Outcome;
 use crate::engine::meter::Activity;
 use crate::engine::reporter::Flow;
 use crate::engine::session::Session;
 use crate::store::Rigour;
-use crate::target::Platform;
 use crate::worker::{Request, Sample};
 
-/// How races go on one kind of device.
-struct Course {
-    /// A probe joins the race if it is within this factor, and this many microseconds, of the best.
-    margin: f64,
-    slack: f64,
-    /// A sample is as many launches as take this many microseconds.
-    sample_microseconds: f64,
-    most_launches: f64,
-    /// Below this many microseconds, launches are replayed.
-    replayed_below: f64,
-}
-
-const CPU: Course =
-    Course { margin: 1.15, slack: 5.0, sample_microseconds: 1500.0, most_launches: 500.0, replayed_below: 0.0 };
-const GPU: Course =
-    Course { margin: 1.06, slack: 3.0, sample_microseconds: 200.0, most_launches: 24.0, replayed_below: 60.0 };
-
-/// After each round, how many runners may go on, and by what factor a runner's best sample may trail the leader.
-const ROUNDS: [(usize, f64); 7] = [(8, 1.08), (5, 1.04), (4, 1.02), (3, 1.015), (3, 1.01), (2, 1.01), (2, 1.01)];
 /// So many runners start, or of a large field one in so many, up to a limit.
 const RUNNERS: (usize, usize, usize) = (20, 20, 100);
 
-/// A final repeats each round up to this many times, and lets that many times the runners start, from further behind.
-pub const MOST_LAPS: usize = 4;
-
 const MOST_RACES: usize = 3;
-const SUSTAINED_MICROSECONDS: f64 = 3000.0;
-
-/// A launch this long averages out its own noise, and needs only a short race.
-const LONG_MICROSECONDS: f64 = 20e3;
 
 /// Kernels that have won elsewhere join a race from further behind, since one probe can be unlucky.
 const CHAMPION_MARGIN: f64 = 1.4;
@@ -62,11 +36,16 @@ impl Contest<'_> {
         self.confirm(session, row)
     }
 
-    /// Races a size's leaders whether or not they have raced before. It takes about the square of `laps` times as long.
+    /// Races a size's leaders whether or not they have raced before.
     pub fn hold_final(&mut self, session: &mut Session<'_>, row: usize, laps: usize) -> Flow {
         let victor = self.race(session, row, self.runners(row, laps), laps)?;
         self.decide(session, row, victor)?;
         self.confirm(session, row)
+    }
+
+    /// About how long `hold_final` takes, without its check.
+    pub fn final_seconds(&self, row: usize, laps: usize) -> f64 {
+        self.schedule(row, laps).seconds(self.runners(row, laps).len())
     }
 
     /// Races until the fastest time is that of the latest race's victor. False if no race was needed.
@@ -166,7 +145,9 @@ impl Contest<'_> {
         ranking.sort_by(|a, b| lag(a).total_cmp(&lag(b)));
         let usual = (self.times(row).count() / RUNNERS.1).clamp(RUNNERS.0, RUNNERS.2);
         let most = if best > LONG_MICROSECONDS { 6 } else { usual };
-        ranking.into_iter().map(|runner| runner.0).take(most * laps).collect()
+        // Whoever stayed out of such a final would keep a time from a cooler device, and lead with it.
+        let most = if laps > 1 && course.meets_power_limit { usize::MAX } else { most * laps };
+        ranking.into_iter().map(|runner| runner.0).take(most).collect()
     }
 
     /// Whether a race of these could change the result. The newcomers count as such only once.
@@ -182,41 +163,23 @@ impl Contest<'_> {
 
     /// Returns the victor, unless all failed.
     fn race(&mut self, session: &mut Session<'_>, row: usize, runners: Vec<usize>, laps: usize) -> Flow<Option<usize>> {
-        let (globals, best) = (self.task.globals(), self.leader(row).map_or(0.0, |leader| leader.1));
-        let count = |name: &str| globals.int(name).clamp(1, 1000) as f64;
-        // The config's own counts are honoured while a sample stays short, and the rounds few.
-        let launches = (self.course().sample_microseconds / best).min(self.course().most_launches);
-        let launches = launches.max(count("EnqueuesPerSync").min(LONG_MICROSECONDS / best)).ceil().max(1.0) as u32;
-        let most_rounds = if best > LONG_MICROSECONDS { 2 } else { ROUNDS.len() };
-        let least_rounds = ((count("SyncsPerBenchmark") * count("NumBenchmarks")) as usize)
-            .max(if best > LONG_MICROSECONDS { 1 } else { 3 });
-        let timing = if best < self.course().replayed_below { Timing::Replayed } else { Timing::Plain };
-        let warmups = (globals.int("NumWarmups").max(0) as f64).min(LONG_MICROSECONDS / best) as u32;
-
+        let schedule = self.schedule(row, laps);
         let mut running: Vec<(usize, Vec<f64>)> = runners.into_iter().map(|entry| (entry, Vec::new())).collect();
         let (mut results, mut dropped) = (Vec::new(), Vec::new());
-        for round in 0..most_rounds * laps {
-            let (places, margin) = ROUNDS[round / laps];
-            let (places, margin) = (places * (laps - round % laps), margin.powi((laps - round % laps) as i32));
+        for (number, round) in schedule.rounds().enumerate() {
             session.reporter.checkpoint()?;
-            let Some(first) = running.first().filter(|_| running.len() > 1 || round < least_rounds) else { break };
+            let Some(first) = running.first().filter(|_| running.len() > 1 || round.is_compulsory) else { break };
             self.show(session, row, first.0);
             // The order turns round each time, so that no runner always follows the same other.
-            if round % 2 == 1 {
+            if number % 2 == 1 {
                 running.reverse();
             }
-            // A final's last few run for long enough to meet the power limit, as they will in use.
-            let is_sustained = laps > 1 && running.len() <= ROUNDS[0].0 && timing == Timing::Plain;
-            let launches =
-                if is_sustained { launches.max((SUSTAINED_MICROSECONDS / best).min(50.0) as u32) } else { launches };
-            let sample = |runner: &(usize, Vec<f64>)| {
-                Some(Sample {
-                    code: self.code(runner.0)?,
-                    warmups: if round == 0 { warmups } else { 0 },
-                    launches,
-                    timing,
-                })
-            };
+            if round.starts_afresh {
+                running.iter_mut().for_each(|runner| runner.1.clear());
+            }
+            let (launches, warmups, timing) = (round.launches, round.warmups, schedule.timing);
+            let sample =
+                |runner: &(usize, Vec<f64>)| Some(Sample { code: self.code(runner.0)?, warmups, launches, timing });
             let samples: Vec<Sample> = running.iter().filter_map(sample).collect();
             let outcomes =
                 session.bench.run(session.reporter, self.place(row, launches + warmups), &samples, |samples| {
@@ -234,9 +197,13 @@ impl Contest<'_> {
             }
             running.sort_by(|a, b| median(&a.1).total_cmp(&median(&b.1)));
             let leader = running.first().map_or(0.0, |leader| median(&leader.1));
-            let mut place = 0..;
-            let behind =
-                running.extract_if(.., |(_, times)| place.next() >= Some(places) || times[0] > leader * margin);
+            let (mut place, mut kin) = (0.., HashMap::new());
+            let behind = running.extract_if(.., |(entry, times)| {
+                let kin_ahead = kin.entry(self.entries[*entry].build).or_insert(0..).next();
+                kin_ahead >= Some(round.places_of_a_program)
+                    || place.next() >= Some(round.places)
+                    || times[0] > leader * round.margin
+            });
             dropped.extend(behind.map(|(entry, times)| (entry, median(&times), median(&times) / leader)));
         }
         // The later rounds may have been slower for all, which must not put those that dropped out in the lead.
@@ -251,7 +218,11 @@ impl Contest<'_> {
     }
 
     fn course(&self) -> &'static Course {
-        if self.target.platform() == Platform::Cpu { &CPU } else { &GPU }
+        Course::of(self.target.platform())
+    }
+
+    fn schedule(&self, row: usize, laps: usize) -> Schedule {
+        Schedule::new(self.course(), self.task.globals(), self.leader(row).map_or(0.0, |leader| leader.1), laps)
     }
 }
 

@@ -1,71 +1,117 @@
 /* The dot method, for a long operand that has K fastest. Vectors run along K, so that operand is never packed and no
  * lane is wasted on a short side. The register tile is DOT_ROWS of its lines by DOT_COLUMNS lines of the short one. */
 
-/* As many lines of the short operand are worked on at once as fit in this. */
+/* As many lines of the short operand are worked on at once as fit in this, up to DOT_MOST_WIDTH. */
 #define DOT_KEPT_REALS ((256 << 10) / REAL_BYTES)
+#define DOT_MOST_WIDTH 48
+#define DOT_SUMS ((DOT_MOST_WIDTH + DOT_COLUMNS) * DOT_ROWS * LANES)
+
+/* The second-level cache is too slow to feed a tile both operands. So the long lines are taken in chunks, which stay in
+ * the first level while all of the short operand passes by. Fetching is one chunk ahead, and memory is fastest when
+ * that is not far, so a thin short operand gets short chunks. */
+INLINE extent dot_chunk_for(extent lines) { return least(most(lines, 2), 8) * 4 * LINE; }
+
+#define DOT_ROUND (2 * LINE)
 
 static extent dot_scratch_reals(struct shape cache) {
-    return DOT_KEPT_REALS + 2 * DOT_COLUMNS * pitch_for(cache.depth);
+    return DOT_SUMS + DOT_KEPT_REALS + 2 * DOT_COLUMNS * pitch_for(cache.depth);
 }
 
-struct dot_tile {
+/* A copy of the short operand cannot clash with the long one in the cache. It pays from this many long lines on. */
+#define DOT_LINES_FOR_COPY 48
+
+struct dot_chunk {
     /* Past the edge, lines repeat the last one. */
-    const real *a[DOT_ROWS], *b[DOT_COLUMNS];
-    /* At each step the tile fetches from DOT_ROWS lines, and moves on by a part of a vector. */
+    const real *a[DOT_ROWS];
+    struct side b;
+    extent depth;
+    /* The next chunk, which the tiles fetch between them. */
     const char *ahead;
     extent ahead_across, ahead_along;
-    extent depth;
 };
 
-#define EACH_DOT UNROLLED for (int j = 0; j < columns; j++) UNROLLED for (int i = 0; i < DOT_ROWS; i++)
+#define EACH_DOT_ROW UNROLLED for (int i = 0; i < DOT_ROWS; i++)
+#define EACH_DOT_COLUMN UNROLLED for (int j = 0; j < columns; j++)
 
-INLINE void add_products(const int columns, vector sums[][DOT_ROWS], const struct dot_tile *tile, extent l, int count) {
-    vector a[DOT_ROWS], b = {0};
-    UNROLLED for (int i = 0; i < DOT_ROWS; i++) a[i] = count ? load_first(tile->a[i] + l, count) : load(tile->a[i] + l);
-    EACH_DOT {
-        if (i == 0) b = count ? load_first(tile->b[j] + l, count) : in_register(load(tile->b[j] + l));
-        sums[j][i] += a[i] * b;
+/* Adds a chunk to the sums of the tile that starts at line `left` of the short operand. */
+INLINE void dot_tile(const int columns, struct dot_chunk *chunk, extent left, vector *kept) {
+    const real *lines[DOT_COLUMNS];
+    vector sums[DOT_COLUMNS][DOT_ROWS], a[DOT_ROWS];
+    EACH_DOT_COLUMN {
+        lines[j] = chunk->b.start + least(left + j, chunk->b.length - 1) * chunk->b.free_step;
+        EACH_DOT_ROW sums[j][i] = kept[j * DOT_ROWS + i];
     }
-}
-
-INLINE void dot_columns(const int columns, const struct dot_tile *tile, real totals[][DOT_ROWS]) {
-    vector sums[DOT_COLUMNS][DOT_ROWS];
-    EACH_DOT sums[j][i] = (vector){0};
-    const char *ahead = tile->ahead;
     extent l = 0;
-    UNROLL(1) for (; l + LANES <= tile->depth; l += LANES, ahead += tile->ahead_along) {
-        UNROLLED for (int i = 0; i < DOT_ROWS; i++) __builtin_prefetch(ahead + i * tile->ahead_across, 0, 2);
-        add_products(columns, sums, tile, l, 0);
+    settle_memory();
+    UNROLL(1) for (; l + DOT_ROUND <= chunk->depth; l += DOT_ROUND) {
+        UNROLLED for (int at = 0; at < DOT_ROUND; at += LANES) {
+            if (at % LINE == 0) {
+                EACH_DOT_ROW __builtin_prefetch(chunk->ahead + i * chunk->ahead_across, 0, 2);
+                chunk->ahead += chunk->ahead_along;
+            }
+            EACH_DOT_ROW a[i] = load_strided(chunk->a[i], stride_of(l), 1, at);
+            EACH_DOT_COLUMN {
+                const vector b = load_strided(lines[j], stride_of(l), 1, at);
+                EACH_DOT_ROW sums[j][i] = multiply_add(sums[j][i], a[i], b);
+            }
+        }
     }
-    if (l < tile->depth) add_products(columns, sums, tile, l, tile->depth - l);
-    EACH_DOT totals[j][i] = sum_of_lanes(sums[j][i]);
+    UNROLL(1) for (; l + LANES <= chunk->depth; l += LANES) {
+        EACH_DOT_ROW a[i] = load(chunk->a[i] + l);
+        EACH_DOT_COLUMN {
+            const vector b = load(lines[j] + l);
+            EACH_DOT_ROW sums[j][i] = multiply_add(sums[j][i], a[i], b);
+        }
+    }
+    EACH_DOT_COLUMN EACH_DOT_ROW kept[j * DOT_ROWS + i] = sums[j][i];
+    if (l == chunk->depth) return;
+    EACH_DOT_COLUMN {
+        const vector b = load_first(lines[j] + l, chunk->depth - l);
+        EACH_DOT_ROW kept[j * DOT_ROWS + i] += load_first(chunk->a[i] + l, chunk->depth - l) * b;
+    }
 }
 
-OUTLINED void dot_tile(const struct dot_tile *tile, int columns, real totals[][DOT_ROWS]) {
-    if (columns > 1) dot_columns(DOT_COLUMNS, tile, totals);
-    else dot_columns(1, tile, totals);
+OUTLINED void multiply_chunk(const struct dot_chunk *given, vector *kept) {
+    struct dot_chunk chunk = *given;
+    extent left = 0;
+    for (; left + 1 < chunk.b.length; left += DOT_COLUMNS) dot_tile(DOT_COLUMNS, &chunk, left, kept + left * DOT_ROWS);
+    if (left < chunk.b.length) dot_tile(1, &chunk, left, kept + left * DOT_ROWS);
+}
+
+/* Copies the short operand a chunk after the other, and within each a line after the other. */
+OUTLINED void copy_chunks(real *to, struct side b, extent depth, extent stretch) {
+    for (extent first = 0; first < depth; first += stretch) {
+        const extent length = least(stretch, depth - first);
+        for (extent j = 0; j < b.length; j++, to += stretch) {
+            copy_line(to, b.start + j * b.free_step + first * b.depth_step, b.depth_step, length);
+        }
+    }
 }
 
 /* One stretch of K, for all of the long operand and the lines of the short one that start at `left`. */
-OUTLINED void dot_pass(const struct output *out, struct sides sides, extent left, extent depth) {
+OUTLINED void dot_pass(const struct output *out, struct sides sides, extent left, extent depth, real *scratch) {
     const struct side a = sides.lengthy, b = sides.brief;
-    struct dot_tile tile = {.depth = depth, .ahead_across = a.free_step * REAL_BYTES};
-    const extent tiles = divide_up(b.length, DOT_COLUMNS), share = depth * REAL_BYTES / tiles;
-    tile.ahead_along = divide_up(VECTOR_BYTES, tiles);
+    const extent stretch = even_step(depth, DOT_ROUND, dot_chunk_for(b.length));
+    const extent tiles = divide_up(b.length, DOT_COLUMNS);
+    const int copies = b.depth_step != 1 || (tiles > 1 && a.length >= DOT_LINES_FOR_COPY);
+    vector *kept = (vector *)scratch;
+    real *copy = scratch + DOT_SUMS;
+    if (copies) copy_chunks(copy, b, depth, stretch);
+    struct dot_chunk chunk = {.b = {0, b.length, copies ? stretch : b.free_step, 1}};
+    chunk.ahead_across = a.free_step * REAL_BYTES, chunk.ahead_along = divide_up(LINE_BYTES, tiles);
     for (extent top = 0; top < a.length; top += DOT_ROWS) {
-        UNROLLED for (int i = 0; i < DOT_ROWS; i++) tile.a[i] = a.start + least(top + i, a.length - 1) * a.free_step;
-        tile.ahead = (const char *)(top + DOT_ROWS < a.length ? tile.a[0] + DOT_ROWS * a.free_step : a.start + depth);
-        for (extent first = 0; first < b.length; first += DOT_COLUMNS, tile.ahead += share) {
-            UNROLLED for (int j = 0; j < DOT_COLUMNS; j++) {
-                tile.b[j] = b.start + least(first + j, b.length - 1) * b.free_step;
-            }
-            const int rows = least(a.length - top, DOT_ROWS), columns = least(b.length - first, DOT_COLUMNS);
-            real totals[DOT_COLUMNS][DOT_ROWS];
-            dot_tile(&tile, columns, totals);
-            for (int j = 0; j < columns; j++) {
-                for (int i = 0; i < rows; i++) {
-                    write_sum(out, sides.is_transposed, top + i, left + first + j, totals[j][i]);
-                }
+        const real *below = top + DOT_ROWS < a.length ? a.start + (top + DOT_ROWS) * a.free_step : a.start + depth;
+        for (extent i = 0; i < tiles * DOT_COLUMNS * DOT_ROWS; i++) kept[i] = (vector){0};
+        for (extent first = 0; first < depth; first += stretch) {
+            EACH_DOT_ROW chunk.a[i] = a.start + least(top + i, a.length - 1) * a.free_step + first;
+            chunk.b.start = copies ? copy + first * b.length : b.start + first;
+            chunk.depth = least(stretch, depth - first);
+            chunk.ahead = (const char *)(first + stretch < depth ? chunk.a[0] + stretch : below);
+            multiply_chunk(&chunk, kept);
+        }
+        for (extent j = 0; j < b.length; j++) {
+            for (extent i = 0; i < least(a.length - top, DOT_ROWS); i++) {
+                write_sum(out, sides.is_transposed, top + i, left + j, sum_of_lanes(kept[j * DOT_ROWS + i]));
             }
         }
     }
@@ -76,24 +122,17 @@ static void multiply_dots(const struct block *block, const struct block *followi
     const int b_is_long = !TRANSPOSE_A || (!TRANSPOSE_B && block->args->n > block->args->m);
     const struct sides sides = sides_of(block, b_is_long);
     const struct side b = sides.brief;
-    const extent stretch = even_step(block->depth.length, DEPTH_UNIT, cache.depth), pitch = pitch_for(stretch);
-    const extent width = even_step(b.length, DOT_COLUMNS, DOT_KEPT_REALS / pitch);
+    const extent stretch = even_step(block->depth.length, DEPTH_UNIT, cache.depth);
+    const extent most_width = least(DOT_KEPT_REALS / pitch_for(stretch), DOT_MOST_WIDTH);
+    const extent width = even_step(b.length, DOT_COLUMNS, most_width);
     for (extent left = 0; left < b.length; left += width) {
         for (extent first = 0; first < block->depth.length; first += stretch) {
-            const extent depth = least(stretch, block->depth.length - first);
             struct sides part = sides;
             part.lengthy.start += first;
             part.brief.start += left * b.free_step + first * b.depth_step;
             part.brief.length = least(width, b.length - left);
-            if (b.depth_step != 1) {
-                for (extent l = 0; l < depth; l++) {
-                    const real *from = part.brief.start + l * b.depth_step;
-                    for (extent j = 0; j < part.brief.length; j++) scratch[j * pitch + l] = from[j * b.free_step];
-                }
-                part.brief = (struct side){scratch, part.brief.length, pitch, 1};
-            }
             const struct output out = output_after(block, first);
-            dot_pass(&out, part, left, depth);
+            dot_pass(&out, part, left, least(stretch, block->depth.length - first), scratch);
         }
     }
 }

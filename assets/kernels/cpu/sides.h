@@ -21,6 +21,13 @@ INLINE struct sides sides_of(const struct block *block, int b_is_long) {
     return b_is_long ? (struct sides){b, a, 1} : (struct sides){a, b, 0};
 }
 
+/* Copies `depth` elements of a line, which lie `step` apart. */
+INLINE void copy_line(real *to, const real *from, extent step, extent depth) {
+    extent l = 0;
+    for (; step == 1 && l + LANES <= depth; l += LANES) store(to + l, load(from + l));
+    for (; l < depth; l++) to[l] = from[l * step];
+}
+
 /* Writes the sum of line i of the long operand and line j of the short one. */
 INLINE void write_sum(const struct output *out, int is_transposed, extent i, extent j, real sum) {
     const extent row = is_transposed ? j : i, column = is_transposed ? i : j;

@@ -6,6 +6,7 @@
 #define STREAM_MOST_DEPTH 64
 #define STREAM_MOST_WIDTH 48
 #define STREAM_COPY_REALS (STREAM_MOST_DEPTH * 64)
+#define STREAM_STRIP_REALS (STREAM_MOST_DEPTH * STREAM_ROWS)
 
 /* The sums of all columns fit in the second-level cache, and those of a single column in the first. */
 #define STREAM_SUMS ((128 << 10) / REAL_BYTES)
@@ -17,79 +18,87 @@
 /* Twice the sums leaves room for their padding. */
 static extent stream_scratch_reals(struct shape cache) {
     (void)cache;
-    return STREAM_COPY_REALS + 2 * STREAM_SUMS;
+    return STREAM_COPY_REALS + STREAM_STRIP_REALS + 2 * STREAM_SUMS;
 }
 
 /* The tiles across one strip of rows share the fetching of a later strip, a column at a time. */
 struct lookout {
     const real *column;
+    extent leading;
     struct pace pace;
 };
 
 #define EACH_STREAM_SUM UNROLLED for (int j = 0; j < columns; j++) UNROLLED for (int v = 0; v < vectors; v++)
 
-/* Adds `steps` outer products. `count` is less than LANES for the ragged end of the rows. */
-INLINE void stream_round(const int vectors, const int columns, const int steps, int count,
-                         vector tile[][STREAM_VECTORS], struct side *a, struct side *b, struct lookout *ahead) {
-    for (pay_in(&ahead->pace, steps); take_due(&ahead->pace); ahead->column += a->depth_step) {
+/* Adds `steps` outer products. `count` is less than LANES for the ragged end of the rows. With `copy`, what is read of
+ * the long operand is also written there. */
+INLINE void stream_round(const int vectors, const int columns, const int steps, int count, vector tile[][STREAM_VECTORS],
+                         struct side *a, struct side *b, struct lookout *ahead, real **copy) {
+    for (pay_in(&ahead->pace, steps); take_due(&ahead->pace); ahead->column += ahead->leading) {
         UNROLLED for (int i = 0; i < vectors * LANES; i += LINE) __builtin_prefetch(ahead->column + i);
     }
-    UNROLLED for (int l = 0; l < steps; l++, a->start += a->depth_step, b->start += b->depth_step) {
+    UNROLLED for (int l = 0; l < steps; l++, a->start += a->depth_step, b->start++) {
         vector slice[STREAM_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) {
             slice[v] = count < LANES ? load_first(a->start, count) : load(a->start + v * LANES);
+            if (copy) store(*copy, slice[v]), *copy += LANES;
         }
-        EACH_STREAM_SUM tile[j][v] += slice[v] * b->start[j];
+        EACH_STREAM_SUM tile[j][v] += slice[v] * b->start[j * STREAM_MOST_DEPTH];
     }
 }
 
 /* A single column has so little to do in a step that its loop is unrolled. */
 INLINE void stream_tile(const int vectors, const int columns, int count, real *sums, extent sum_step, struct side a,
-                        struct side b, extent depth, struct lookout *ahead) {
+                        struct side b, extent depth, struct lookout *ahead, real **copy) {
     vector tile[STREAM_COLUMNS][STREAM_VECTORS];
     EACH_STREAM_SUM tile[j][v] = load(sums + j * sum_step + v * LANES);
     UNROLL(1) for (; columns == 1 && depth >= 4; depth -= 4) {
-        stream_round(vectors, columns, 4, count, tile, &a, &b, ahead);
+        stream_round(vectors, columns, 4, count, tile, &a, &b, ahead, copy);
     }
-    UNROLL(1) for (; depth > 0; depth--) stream_round(vectors, columns, 1, count, tile, &a, &b, ahead);
+    UNROLL(1) for (; depth > 0; depth--) stream_round(vectors, columns, 1, count, tile, &a, &b, ahead, copy);
     EACH_STREAM_SUM store(sums + j * sum_step + v * LANES, tile[j][v]);
 }
 
+/* Columns that lie a round number of bytes apart push each other out of the first-level cache. Then the first tile
+ * leaves a copy in `strip` for the others. */
 INLINE void stream_rows(const int vectors, int count, real *sums, extent sum_step, struct side a, struct side b,
-                        extent depth, struct lookout ahead) {
+                        extent depth, struct lookout ahead, real *strip) {
     extent left = b.length;
-    for (; left >= STREAM_COLUMNS; left -= STREAM_COLUMNS) {
-        stream_tile(vectors, STREAM_COLUMNS, count, sums, sum_step, a, b, depth, &ahead);
-        b.start += STREAM_COLUMNS, sums += STREAM_COLUMNS * sum_step;
+    if (strip && left > STREAM_COLUMNS && a.depth_step * REAL_BYTES % 1024 == 0) {
+        stream_tile(vectors, STREAM_COLUMNS, count, sums, sum_step, a, b, depth, &ahead, &(real *){strip});
+        b.start += STREAM_COLUMNS * b.free_step, sums += STREAM_COLUMNS * sum_step, left -= STREAM_COLUMNS;
+        a.start = strip, a.depth_step = vectors * LANES;
     }
-    for (; left > 0; left--, b.start++, sums += sum_step) {
-        stream_tile(vectors, 1, count, sums, sum_step, a, b, depth, &ahead);
+    for (; left >= STREAM_COLUMNS; left -= STREAM_COLUMNS) {
+        stream_tile(vectors, STREAM_COLUMNS, count, sums, sum_step, a, b, depth, &ahead, 0);
+        b.start += STREAM_COLUMNS * b.free_step, sums += STREAM_COLUMNS * sum_step;
+    }
+    for (; left > 0; left--, b.start += b.free_step, sums += sum_step) {
+        stream_tile(vectors, 1, count, sums, sum_step, a, b, depth, &ahead, 0);
     }
 }
 
 /* One pass down `depth` columns. Near the bottom it fetches the top of the next ones. */
-OUTLINED void stream_pass(real *sums, extent sum_step, struct side a, struct side b, extent depth, int fetches) {
+OUTLINED void stream_pass(real *sums, extent sum_step, struct side a, struct side b, extent depth, int fetches,
+                          real *strip) {
     const extent tiles = b.length / STREAM_COLUMNS + b.length % STREAM_COLUMNS, height = a.length;
     extent i = 0;
     for (; i + STREAM_ROWS <= height; i += STREAM_ROWS, a.start += STREAM_ROWS) {
         const real *column = a.start + STREAM_AHEAD + (i + STREAM_AHEAD < height ? 0 : depth * a.depth_step - height);
-        const struct lookout ahead = {column, pace_of(fetches, tiles)};
-        stream_rows(STREAM_VECTORS, LANES, sums + i, sum_step, a, b, depth, ahead);
+        const struct lookout ahead = {column, a.depth_step, pace_of(fetches, tiles)};
+        stream_rows(STREAM_VECTORS, LANES, sums + i, sum_step, a, b, depth, ahead, strip);
     }
     for (; i < height; i += LANES, a.start += LANES) {
-        stream_rows(1, least(height - i, LANES), sums + i, sum_step, a, b, depth, (struct lookout){0, pace_of(0, 1)});
+        const struct lookout idle = {0, 0, pace_of(0, 1)};
+        stream_rows(1, least(height - i, LANES), sums + i, sum_step, a, b, depth, idle, 0);
     }
 }
 
 OUTLINED void write_streamed(const struct output *out, int is_transposed, const real *sums, extent sum_step,
                              struct range rows, struct range columns) {
     for (extent j = columns.start; j < columns.start + columns.length; j++, sums += sum_step) {
-        const real *c = out->c + rows.start + j * out->ldc;
-        real *d = out->d + rows.start + j * out->ldd;
-        for (extent i = 0; i < rows.length; i += is_transposed ? 1 : LANES) {
-            if (is_transposed) write_sum(out, 1, rows.start + i, j, sums[i]);
-            else write_vector(out, d + i, c + i, load(sums + i), rows.length - i);
-        }
+        if (!is_transposed) write_vectors(out, rows, j, sums);
+        for (extent i = 0; is_transposed && i < rows.length; i++) write_sum(out, 1, rows.start + i, j, sums[i]);
     }
 }
 
@@ -103,7 +112,7 @@ static void multiply_streamed(const struct block *block, const struct block *fol
     const extent height = even_step(a.length, STREAM_ROWS, least(STREAM_SUMS / width, STREAM_MOST_HEIGHT));
     const extent stretch = least(cache.depth, STREAM_MOST_DEPTH), sum_step = pitch_for(height);
     const int fetches = is_chosen(block->options.prefetch, 1);
-    real *copy_b = scratch, *sums = scratch + STREAM_COPY_REALS;
+    real *copy_b = scratch, *strip = copy_b + STREAM_COPY_REALS, *sums = strip + STREAM_STRIP_REALS;
     for (extent left = 0; left < b.length; left += width) {
         const struct range columns = range_from(left, width, b.length);
         for (extent top = 0; top < a.length; top += height) {
@@ -113,11 +122,12 @@ static void multiply_streamed(const struct block *block, const struct block *fol
                 const extent depth = least(stretch, block->depth.length - first);
                 for (extent j = 0; j < columns.length; j++) {
                     const real *from = b.start + (left + j) * b.free_step + first * b.depth_step;
-                    for (extent l = 0; l < depth; l++) copy_b[l * columns.length + j] = from[l * b.depth_step];
+                    copy_line(copy_b + j * STREAM_MOST_DEPTH, from, b.depth_step, depth);
+                    for (extent l = 0; b.depth_step == 1 && l < depth; l += LINE) __builtin_prefetch(from + depth + l);
                 }
-                const struct side strip = {a.start + top + first * a.depth_step, rows.length, 1, a.depth_step};
-                const struct side copy = {copy_b, columns.length, 1, columns.length};
-                stream_pass(sums, sum_step, strip, copy, depth, fetches);
+                const struct side band = {a.start + top + first * a.depth_step, rows.length, 1, a.depth_step};
+                const struct side copy = {copy_b, columns.length, STREAM_MOST_DEPTH, 1};
+                stream_pass(sums, sum_step, band, copy, depth, fetches, strip);
             }
             write_streamed(&block->output, sides.is_transposed, sums, sum_step, rows, columns);
         }

@@ -1,4 +1,4 @@
-/* The instructions of the register tile's loop. Once it is unrolled, compilers spill its sums and spend an instruction
+/* The instructions of a register tile's loop. Once it is unrolled, compilers spill its sums and spend an instruction
  * on each address, so on x86 they get no say. */
 #define IS_SPELLED_OUT (X86_BYTES && !IS_INTEGER)
 

@@ -100,6 +100,13 @@ INLINE void write_vector(const struct output *out, real *d, const real *c, vecto
     else store_first(d, out->beta == 0 ? sums : sums + load_first(c, count) * out->beta, count);
 }
 
+/* Writes sums to some rows of column `j`. */
+INLINE void write_vectors(const struct output *out, struct range rows, extent j, const real *sums) {
+    const real *c = out->c + rows.start + j * out->ldc;
+    real *d = out->d + rows.start + j * out->ldd;
+    for (extent i = 0; i < rows.length; i += LANES) write_vector(out, d + i, c + i, load(sums + i), rows.length - i);
+}
+
 INLINE struct block whole_block(const tensile_args *args, struct options options, extent batch) {
     struct block block = {args, options, MATRIX(args, batch, a, A, TYPE_A), MATRIX(args, batch, b, B, TYPE_B),
                           {0, args->m * ROW_PARTS}, {0, args->n}, {0, args->k * DEPTH_PARTS}, {0}};
@@ -186,7 +193,12 @@ static void reduce_task(const void *context, extent number, extent previous, voi
             store(sums + i, part ? load(sums + i) + load(more + i) : load(more + i));
         }
     }
-    write_column(plan->args, batch, rows.start, rows.length, j, sums);
+    if (PLAIN_OUTPUT && sums) {
+        const struct output out = whole_block(plan->args, plan->options, batch).output;
+        write_vectors(&out, rows, j, sums);
+    } else {
+        write_column(plan->args, batch, rows.start, rows.length, j, sums);
+    }
     (void)previous;
 }
 

@@ -1,6 +1,6 @@
 //! The dot family, for a short side and a long operand that has K fastest.
 
-use super::{DOT, ELEMENTS, ENTRY, POOL, SIDES, TASKS, VECTORS};
+use super::{DOT, ELEMENTS, ENTRY, POOL, SIDES, STRIDED, TASKS, VECTORS};
 use super::{Machine, Options, depth_or, has_plain_input};
 use crate::kernel::{Derived, Family};
 use crate::problem::ProblemType;
@@ -9,7 +9,7 @@ use crate::target::Target;
 
 pub static FAMILY: Family = Family {
     name: "Dot",
-    template: &[POOL, ELEMENTS, VECTORS, TASKS, SIDES, DOT, ENTRY],
+    template: &[POOL, ELEMENTS, VECTORS, TASKS, STRIDED, SIDES, DOT, ENTRY],
     reads: &[
         ("RegisterTile", "the lines of the long and the short operand whose products are held in registers"),
         ("DepthU", "the cache lines of K in one pass"),
@@ -32,8 +32,9 @@ pub fn constants([rows, columns]: [i64; 2]) -> [(&'static str, i64); 2] {
     [("DOT_ROWS", rows), ("DOT_COLUMNS", columns)]
 }
 
+/// The second reads more long lines side by side, which memory likes when there is little to multiply.
 pub fn register_tiles(machine: Machine) -> [[i64; 2]; 2] {
-    if machine.has_many_registers() { [[4, 4], [5, 5]] } else { [[3, 4], [4, 2]] }
+    if machine.has_many_registers() { [[4, 4], [5, 5]] } else { [[3, 4], [6, 1]] }
 }
 
 fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {

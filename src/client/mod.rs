@@ -3,8 +3,8 @@
 //! It all happens in the calling process, which keeps the libraries loaded and ends if a kernel crashes. A front end
 //! that must live on runs `tensile client --json` and reads its `Measurement`s.
 
-mod bandwidth;
 mod loaded;
+mod roofline;
 mod selection;
 mod shelf;
 mod stopwatch;
@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use selection::{Filter, GivenSize};
 pub use stopwatch::Effort;
 
+use self::roofline::Roofline;
 use self::shelf::{Offer, Shelf};
 use self::stopwatch::{Runner, Stopwatch};
 use crate::backend::vendor::{self, Vendor};
@@ -24,7 +25,7 @@ use crate::diagnostic::Diagnostic;
 use crate::library::Slot;
 use crate::monitor::{Monitor, Reading};
 use crate::parameter::Values;
-use crate::problem::{ProblemType, Size, Tensor};
+use crate::problem::{ProblemType, Size};
 use crate::target::Device;
 
 pub struct Request {
@@ -167,8 +168,7 @@ fn blank(offer: &Offer, size: &Size, kernel: String, chosen: bool) -> Measuremen
 struct Session<'a> {
     request: &'a Request,
     device: &'a Device,
-    /// With the bytes a microsecond that the device's memory delivers.
-    vendor: Option<(Box<dyn Vendor>, f64)>,
+    vendor: Option<(Box<dyn Vendor>, Roofline)>,
     stopwatch: Stopwatch,
 }
 
@@ -176,10 +176,10 @@ impl<'a> Session<'a> {
     fn open(device: &'a Device, request: &'a Request, listener: &mut dyn Listener) -> Result<Self> {
         let (mut stopwatch, mut vendor) = (Stopwatch::open(device, request.effort, request.compare)?, None);
         if request.compare {
-            let bandwidth = bandwidth::measure(device, stopwatch.runtime())?;
+            let roofline = Roofline::measure(device, stopwatch.runtime())?;
             let opened = vendor::open(device, stopwatch.runtime())?;
             listener.notice(Diagnostic::notice(format!("on {}, against {}", device.name, opened.description()), ""));
-            vendor = Some((opened, bandwidth));
+            vendor = Some((opened, roofline));
         }
         Ok(Self { request, device, vendor, stopwatch })
     }
@@ -215,7 +215,7 @@ impl<'a> Session<'a> {
         runners.extend(rivals.iter().map(|(_, runner)| Some(runner.clone())));
         let times = self.stopwatch.race(&runners)?;
         let (ours, theirs) = times.split_at(measurements.len());
-        let least_time = self.roofline_microseconds(problem, size);
+        let least_time = self.vendor.as_ref().and_then(|(_, roofline)| roofline.microseconds(problem, size));
         for (measurement, &time) in measurements.iter_mut().zip(ours) {
             measurement.microseconds = time;
             measurement.gflops = time.map(|time| problem.gflops(size, time));
@@ -254,13 +254,5 @@ impl<'a> Session<'a> {
             listener.notice(Diagnostic::notice(format!("the vendor's BLAS has no routine for {place}"), ""));
         }
         Ok(rivals)
-    }
-
-    /// C is left out, as it is when beta is 0.
-    fn roofline_microseconds(&self, problem: &ProblemType, size: &Size) -> Option<f64> {
-        let moved: f64 =
-            [Tensor::A, Tensor::B, Tensor::D].into_iter().map(|tensor| problem.bytes(size, tensor) as f64).sum();
-        let arithmetic = problem.operations(size) / self.device.peak_gflops(problem)? / 1000.0;
-        Some(arithmetic.max(moved / self.vendor.as_ref()?.1))
     }
 }

@@ -1,4 +1,4 @@
-/* Checks one compiled CPU kernel: check KERNEL.so random|huge|callers SEED CASES LAUNCH_FIELD...
+/* Checks one compiled CPU kernel: check KERNEL.so random|skinny|huge|callers SEED CASES LAUNCH_FIELD...
  * The kernel's constants are in the environment. Inputs are small whole numbers, so every sum is exact in any order
  * and D is compared bit for bit. src/kernel/cpu/tests.rs builds and runs this. */
 #define _GNU_SOURCE
@@ -100,11 +100,15 @@ static char *element(const struct tensor *t, extent at) { return t->memory + at 
         for (extent j = 0; j < (t).sides[1]; j++) \
             for (extent i = 0; i < (t).sides[0]; i++)
 
+/* Leading dimensions are multiples of this. */
+static extent leading_unit = 1;
+
 /* The memory touches an unmapped page at one of its ends, and its gaps hold what reads as NaN. */
 static struct tensor make(int type, extent rows, extent columns, extent batch, int transposed, int salt, int huge) {
     struct tensor t = {.type = type, .sides = {rows, columns, batch}, .offset = below(3)};
     t.steps[transposed] = gather ? 1 + below(2) : 1;
     t.steps[!transposed] = t.sides[transposed] * t.steps[transposed] + (below(2) ? 0 : below(20));
+    t.steps[!transposed] = (t.steps[!transposed] + leading_unit - 1) / leading_unit * leading_unit;
     if (huge) t.steps[!transposed] = (3ll << 30) / (t.sides[!transposed] - 1);
     t.steps[2] = salt && below(4) == 0 ? 0 : t.steps[!transposed] * t.sides[!transposed] + below(2) * below(9);
     t.span = rows && columns && batch ? place(&t, rows - 1, columns - 1, batch - 1) + 1 : 0;
@@ -233,6 +237,14 @@ static void check_random(int may_simulate) {
     check(m, n, k, batch, may_simulate && below(2) ? 1 + below(24) : 0, 0);
 }
 
+/* One short side and a K of many chunks, often with lines that fall on the same cache sets. */
+static void check_skinny(void) {
+    const extent lengthy = 1 + below(200), brief = 1 + below(below(4) ? 18 : 70), k = 1 + below(2600);
+    leading_unit = below(2) ? 256 : 1;
+    if (below(2)) check(lengthy, brief, k, 1, below(3), 0);
+    else check(brief, lengthy, k, 1, below(3), 0);
+}
+
 static int cases;
 
 static void *call_often(void *own_seed) {
@@ -270,6 +282,7 @@ int main(int count, char **arguments) {
     if (!strcmp(arguments[2], "callers")) return check_callers(), 0;
     for (int done = 0; done < cases; done++) {
         if (!strcmp(arguments[2], "huge")) check(30 + below(70), 3 + below(40), 30 + below(70), 1 + below(2), 0, 1);
+        else if (!strcmp(arguments[2], "skinny")) check_skinny();
         else check_random(1);
     }
     return 0;

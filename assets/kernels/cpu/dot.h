@@ -4,17 +4,20 @@
 /* As many lines of the short operand are worked on at once as fit in this, up to DOT_MOST_WIDTH. */
 #define DOT_KEPT_REALS ((256 << 10) / REAL_BYTES)
 #define DOT_MOST_WIDTH 48
-#define DOT_SUMS ((DOT_MOST_WIDTH + DOT_COLUMNS) * DOT_ROWS * LANES)
+#define DOT_PADDED_WIDTH (DOT_MOST_WIDTH + DOT_COLUMNS)
+#define DOT_SUMS (DOT_PADDED_WIDTH * DOT_ROWS * LANES)
 
 /* The second-level cache is too slow to feed a tile both operands. So the long lines are taken in chunks, which stay in
  * the first level while all of the short operand passes by. Fetching is one chunk ahead, and memory is fastest when
  * that is not far, so a thin short operand gets short chunks. */
-INLINE extent dot_chunk_for(extent lines) { return least(most(lines, 2), 8) * 4 * LINE; }
-
+#define DOT_MOST_CHUNK (32 * LINE)
 #define DOT_ROUND (2 * LINE)
 
+INLINE extent dot_chunk_for(extent lines) { return least(most(lines, 2) * 4 * LINE, DOT_MOST_CHUNK); }
+
+/* Each copied line is padded to whole chunks. */
 static extent dot_scratch_reals(struct shape cache) {
-    return DOT_SUMS + DOT_KEPT_REALS + 2 * DOT_COLUMNS * pitch_for(cache.depth);
+    return DOT_SUMS + DOT_KEPT_REALS + 2 * DOT_COLUMNS * pitch_for(cache.depth) + DOT_PADDED_WIDTH * DOT_MOST_CHUNK;
 }
 
 /* A copy of the short operand cannot clash with the long one in the cache. It pays from this many long lines on. */

@@ -24,6 +24,15 @@ fn single_and_double_are_right_in_every_family_and_layout() {
 }
 
 #[test]
+fn skinny_sizes_are_right_in_this_cpus_vectors_and_in_the_widest() {
+    let mut widest = Rig::new(Cpu::Avx512, "cc", &["-Wno-psabi"], 8);
+    // The compiler then makes them of narrower ones, so any CPU runs them.
+    widest.instruction_flags = &[];
+    Rig::native(&[], 9).check_skinny_families();
+    widest.check_skinny_families();
+}
+
+#[test]
 fn every_other_problem_type_is_right() {
     let mut rig = Rig::native(&[], 2);
     for problem in other_problems() {
@@ -52,6 +61,7 @@ fn kernels_and_pool_are_clean_under_address_sanitizer() {
         let problem = gemm([[Double, Single][layout % 3 % 2]; 3], layout);
         rig.check_random_solution(&problem, "Adaptive", "random", 150);
     }
+    rig.check_skinny_families();
     for problem in other_problems().into_iter().step_by(4) {
         rig.check_random_solution(&problem, "Auto", "random", 30);
     }
@@ -195,6 +205,14 @@ impl Rig {
     fn check_general(&mut self, problem: &ProblemType, mode: &str, cases: u32) {
         let kernel = generate(problem, &general_solution(problem, &self.target), &self.target).unwrap();
         self.check(problem, &kernel, mode, cases);
+    }
+
+    fn check_skinny_families(&mut self) {
+        for (layout, family) in [(2, "Stream"), (0, "Stream"), (1, "Dot"), (0, "Dot")] {
+            let problem = gemm([[Single, Double][layout.min(1)]; 3], layout);
+            let solution = default_solution().with("KernelFamily", family);
+            self.check(&problem, &generate(&problem, &solution, &self.target).unwrap(), "skinny", 40);
+        }
     }
 
     /// One program is tried with several launches, since those cost no compiler.

@@ -1,8 +1,8 @@
 /* The dot method, for a long operand that has K fastest. Vectors run along K, so that operand is never packed and no
  * lane is wasted on a short side. The register tile is DOT_ROWS of its lines by DOT_COLUMNS lines of the short one. */
 
-/* As many lines of the short operand are worked on at once as fit in this, up to DOT_MOST_WIDTH. */
-#define DOT_KEPT_REALS ((256 << 10) / REAL_BYTES)
+/* A pass takes up to DOT_MOST_WIDTH lines of the short operand, and as much of their K as fits in this. */
+#define DOT_KEPT_REALS ((128 << 10) / REAL_BYTES)
 #define DOT_MOST_WIDTH 48
 #define DOT_PADDED_WIDTH (DOT_MOST_WIDTH + DOT_COLUMNS)
 #define DOT_SUMS (DOT_PADDED_WIDTH * DOT_ROWS * LANES)
@@ -17,7 +17,8 @@ INLINE extent dot_chunk_for(extent lines) { return least(most(lines, 2) * 4 * LI
 
 /* Each copied line is padded to whole chunks. */
 static extent dot_scratch_reals(struct shape cache) {
-    return DOT_SUMS + DOT_KEPT_REALS + 2 * DOT_COLUMNS * pitch_for(cache.depth) + DOT_PADDED_WIDTH * DOT_MOST_CHUNK;
+    (void)cache;
+    return DOT_SUMS + DOT_KEPT_REALS + DOT_PADDED_WIDTH * (DEPTH_UNIT + DOT_MOST_CHUNK);
 }
 
 /* A copy of the short operand cannot clash with the long one in the cache. It pays from this many long lines on. */
@@ -125,9 +126,8 @@ static void multiply_dots(const struct block *block, const struct block *followi
     const int b_is_long = !TRANSPOSE_A || (!TRANSPOSE_B && block->args->n > block->args->m);
     const struct sides sides = sides_of(block, b_is_long);
     const struct side b = sides.brief;
-    const extent stretch = even_step(block->depth.length, DEPTH_UNIT, cache.depth);
-    const extent most_width = least(DOT_KEPT_REALS / pitch_for(stretch), DOT_MOST_WIDTH);
-    const extent width = even_step(b.length, DOT_COLUMNS, most_width);
+    const extent width = least(even_step(b.length, DOT_COLUMNS, DOT_MOST_WIDTH), b.length);
+    const extent stretch = even_step(block->depth.length, DEPTH_UNIT, least(cache.depth, DOT_KEPT_REALS / width));
     for (extent left = 0; left < b.length; left += width) {
         for (extent first = 0; first < block->depth.length; first += stretch) {
             struct sides part = sides;
@@ -140,4 +140,4 @@ static void multiply_dots(const struct block *block, const struct block *followi
     }
 }
 
-static const struct method DOT = {DOT_ROWS, DOT_COLUMNS, dot_scratch_reals, multiply_dots};
+static const struct method DOT = {DOT_ROWS, DOT_COLUMNS, 4, dot_scratch_reals, multiply_dots};

@@ -4,7 +4,7 @@
 /* Multiplies a packed step, and meanwhile fetches `upcoming_a` and what the step that will probably follow needs. */
 static void multiply_step(const struct step *step, const struct step *next, struct area upcoming_a) {
     const struct block *block = step->block;
-    const extent depth = step->depth.length, pitch = pitch_for(depth), rows = step->rows.length;
+    const extent depth = step->depth.length, pitch = pitch_for(depth), rows = tiled_rows(step);
     const extent in_place = rows_in_place(block, rows), rounds = divide_up(rows, TILE_ROWS) * (depth / ROUND);
     const struct output out = output_of(step);
     struct foresight ahead = foresight_of(step, next, upcoming_a);
@@ -27,10 +27,15 @@ static void multiply_step(const struct step *step, const struct step *next, stru
             stack.pitch = TILE_ROWS * pitch, stack.rows = rows - in_place;
             multiply_stack(&stack);
         }
+        if (rows < step->rows.length) multiply_strays(&stack, copy_of_strays(step), step->rows.length - rows);
     }
 }
 
-INLINE extent reals_for_a(struct shape cache) { return round_up(cache.rows, TILE_ROWS) * pitch_for(cache.depth); }
+/* Stray rows come after the panels. */
+INLINE extent reals_for_a(struct shape cache) {
+    return (round_up(cache.rows, TILE_ROWS) + LANES / 2) * pitch_for(cache.depth);
+}
+
 INLINE extent reals_for_b(struct shape cache) { return round_up(cache.columns, COLUMN_GROUP) * pitch_for(cache.depth); }
 static extent packed_scratch_reals(struct shape cache) { return reals_for_a(cache) + reals_for_b(cache); }
 
@@ -81,4 +86,4 @@ static void multiply_packed(const struct block *block, const struct block *follo
     }
 }
 
-static const struct method PACKED = {LANES, TILE_COLUMNS, packed_scratch_reals, multiply_packed};
+static const struct method PACKED = {LANES, TILE_COLUMNS, 12, packed_scratch_reals, multiply_packed};

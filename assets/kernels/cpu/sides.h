@@ -30,7 +30,5 @@ INLINE void copy_line(real *to, const real *from, extent step, extent depth) {
 
 /* Writes the sum of line i of the long operand and line j of the short one. */
 INLINE void write_sum(const struct output *out, int is_transposed, extent i, extent j, real sum) {
-    const extent row = is_transposed ? j : i, column = is_transposed ? i : j;
-    sum *= out->alpha;
-    out->d[row + column * out->ldd] = out->beta == 0 ? sum : sum + out->c[row + column * out->ldc] * out->beta;
+    write_real(out, is_transposed ? j : i, is_transposed ? i : j, sum);
 }

@@ -60,13 +60,26 @@ INLINE struct panel panel_of_b(const struct step *step, extent j) {
     return (struct panel){step->copy_b + j * pitch, TRANSPOSE_B ? TILE_COLUMNS : pitch};
 }
 
+INLINE extent tiled_rows(const struct step *step) {
+    return step->rows.length - stray_rows(step->rows.length, step->depth.length);
+}
+
+INLINE real *copy_of_strays(const struct step *step) {
+    return step->copy_a + round_up(tiled_rows(step), TILE_ROWS) * pitch_for(step->depth.length);
+}
+
 static void pack_step(const struct step *step) {
     const struct block *block = step->block;
     const struct range depth = {block->depth.start + step->depth.start, step->depth.length};
-    const extent i = rows_in_place(block, step->rows.length), j = columns_in_place(block, step->columns.length);
-    if (step->new_a && i < step->rows.length) {
-        struct range rows = {block->rows.start + step->rows.start + i, step->rows.length - i};
+    const extent tiled = tiled_rows(step), lda = block->args->lda;
+    const extent i = rows_in_place(block, tiled), j = columns_in_place(block, step->columns.length);
+    if (step->new_a && i < tiled) {
+        struct range rows = {block->rows.start + step->rows.start + i, tiled - i};
         pack_a(step->copy_a + i * pitch_for(depth.length), block, rows, depth);
+    }
+    if (step->new_a && tiled < step->rows.length) {
+        const real *from = corner_of_a(step) + tiled * (TRANSPOSE_A ? lda : 1);
+        pack_strays(copy_of_strays(step), from, lda, step->rows.length - tiled, depth.length);
     }
     if (step->new_b && j < step->columns.length) {
         struct range columns = {block->columns.start + step->columns.start + j, step->columns.length - j};

@@ -10,7 +10,7 @@
 
 /* The sums of all columns fit in the second-level cache, and those of a single column in the first. */
 #define STREAM_SUMS ((128 << 10) / REAL_BYTES)
-#define STREAM_MOST_HEIGHT ((16 << 10) / REAL_BYTES)
+#define STREAM_MOST_HEIGHT ((32 << 10) / REAL_BYTES)
 
 /* How far ahead each column is fetched. */
 #define STREAM_AHEAD (STREAM_ROWS + 3 * LINE)
@@ -134,4 +134,4 @@ static void multiply_streamed(const struct block *block, const struct block *fol
     }
 }
 
-static const struct method STREAM = {LINE, STREAM_COLUMNS, stream_scratch_reals, multiply_streamed};
+static const struct method STREAM = {LINE, STREAM_COLUMNS, 1, stream_scratch_reals, multiply_streamed};

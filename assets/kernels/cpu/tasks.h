@@ -51,6 +51,8 @@ struct block {
 struct method {
     /* Blocks are cut at multiples of these. */
     extent row_unit, column_unit;
+    /* Blocks are cut smaller until each thread has this many. Memory is fastest when read in long runs. */
+    extent tasks_per_thread;
     extent (*scratch_reals)(struct shape cache);
     /* `following` is the block that this thread will most likely get next, or null. */
     void (*multiply)(const struct block *block, const struct block *following, struct shape cache, real *scratch);
@@ -91,6 +93,11 @@ INLINE extent pitch_for(extent depth) { return round_up(depth, DEPTH_UNIT) + LIN
 INLINE struct output output_after(const struct block *block, extent done) {
     struct output out = block->output;
     return done ? (struct output){out.d, out.d, out.ldd, out.ldd, out.alpha, 1} : out;
+}
+
+INLINE void write_real(const struct output *out, extent row, extent column, real sum) {
+    sum *= out->alpha;
+    out->d[row + column * out->ldd] = out->beta == 0 ? sum : sum + out->c[row + column * out->ldc] * out->beta;
 }
 
 /* Writes a vector of sums to D, or its first `count` lanes if those are fewer. */
@@ -255,7 +262,8 @@ INLINE struct shape choose_parts(const struct plan *plan, int threads, extent sp
     while (products * count % threads && products * count < 8 * threads) count++;
     struct shape parts = {1, 1, split}, finer = parts;
     const float coarse = cut(plan, count, split, limit, &parts);
-    while (products * count < 12 * threads && coarse > 40.0f * CYCLES_PER_THREAD * count) {
+    const extent wanted = plan->method->tasks_per_thread * threads;
+    while (products * count < wanted && coarse > 40.0f * CYCLES_PER_THREAD * count) {
         if (cut(plan, count *= 2, split, limit, &finer) > 1.025f * coarse) break;
         parts = finer;
     }

@@ -11,6 +11,8 @@ pub struct Course {
     pub slack: f64,
     /// Under a lasting load its clock falls, and further for a kernel that draws more power.
     pub meets_power_limit: bool,
+    /// Other work slows even its long launches, so a final takes all stages with those too.
+    is_disturbed: bool,
     /// A sample is as many launches as take this many microseconds.
     sample_microseconds: f64,
     most_launches: f64,
@@ -22,6 +24,7 @@ const CPU: Course = Course {
     margin: 1.15,
     slack: 5.0,
     meets_power_limit: false,
+    is_disturbed: true,
     sample_microseconds: 1500.0,
     most_launches: 500.0,
     replayed_below: 0.0,
@@ -30,6 +33,7 @@ const GPU: Course = Course {
     margin: 1.06,
     slack: 3.0,
     meets_power_limit: true,
+    is_disturbed: false,
     sample_microseconds: 200.0,
     most_launches: 24.0,
     replayed_below: 60.0,
@@ -99,7 +103,8 @@ impl Schedule {
     }
 
     pub fn rounds(&self) -> impl Iterator<Item = Round> {
-        let stages = if self.best > LONG_MICROSECONDS { 2 } else { STAGES.len() };
+        let is_thorough = self.laps > 1 && self.course.is_disturbed;
+        let stages = if self.best > LONG_MICROSECONDS && !is_thorough { 2 } else { STAGES.len() };
         let sustained = ((SUSTAINED.0 * self.laps as f64 / self.best).min(SUSTAINED.1) as u32).max(self.launches);
         // A program's launches draw much the same power, so the long samples are spent on different programs.
         let weighs_power = self.laps > 1 && self.course.meets_power_limit && sustained > self.launches;
@@ -152,6 +157,12 @@ mod tests {
         for schedule in [schedule(Platform::Cuda, 250.0, 1), schedule(Platform::Cpu, 250.0, 4)] {
             assert!(schedule.rounds().all(|round| !round.starts_afresh && round.places_of_a_program == usize::MAX));
         }
+    }
+
+    #[test]
+    fn only_a_cpus_final_gives_long_launches_every_stage() {
+        let races = [(Platform::Cpu, 4), (Platform::Cpu, 1), (Platform::Cuda, 4)];
+        assert_eq!(races.map(|(platform, laps)| schedule(platform, 50e3, laps).rounds().count()), [28, 2, 8]);
     }
 
     #[test]

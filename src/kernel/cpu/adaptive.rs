@@ -3,7 +3,7 @@
 
 use super::{DOT, ELEMENTS, ENTRY, FETCH, FORESIGHT, PACK, PACKED, POOL, SHARED};
 use super::{Machine, dot, general, has_plain_input, packed, stream};
-use super::{SIDES, STEP, STREAM, STRIDED, TASKS, TILE, VECTORS};
+use super::{SIDES, STEP, STRAY, STREAM, STRIDED, TASKS, TILE, VECTORS};
 use crate::kernel::{Derived, Family};
 use crate::problem::ProblemType;
 use crate::solution::{Factor, Rule, Solution, Space};
@@ -12,8 +12,8 @@ use crate::target::Target;
 pub static FAMILY: Family = Family {
     name: "Adaptive",
     template: &[
-        POOL, ELEMENTS, VECTORS, TASKS, FETCH, STRIDED, TILE, PACK, STEP, FORESIGHT, PACKED, SHARED, SIDES, STREAM,
-        DOT, ENTRY,
+        POOL, ELEMENTS, VECTORS, TASKS, FETCH, STRIDED, TILE, PACK, STRAY, STEP, FORESIGHT, PACKED, SHARED, SIDES,
+        STREAM, DOT, ENTRY,
     ],
     reads: packed::FAMILY.reads,
     serves: |problem, _| has_plain_input(problem),

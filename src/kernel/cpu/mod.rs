@@ -30,6 +30,7 @@ const FETCH: &str = include_str!("../../../assets/kernels/cpu/fetch.h");
 const STRIDED: &str = include_str!("../../../assets/kernels/cpu/strided.h");
 const TILE: &str = include_str!("../../../assets/kernels/cpu/tile.h");
 const PACK: &str = include_str!("../../../assets/kernels/cpu/pack.h");
+const STRAY: &str = include_str!("../../../assets/kernels/cpu/stray.h");
 const STEP: &str = include_str!("../../../assets/kernels/cpu/step.h");
 const FORESIGHT: &str = include_str!("../../../assets/kernels/cpu/foresight.h");
 const PACKED: &str = include_str!("../../../assets/kernels/cpu/packed.h");

@@ -2,7 +2,7 @@
 
 use super::{Choice, Machine, Options, depth_or, has_plain_input};
 use super::{ELEMENTS, ENTRY, FETCH, FORESIGHT, PACK, PACKED, POOL, SHARED};
-use super::{STEP, STRIDED, TASKS, TILE, VECTORS};
+use super::{STEP, STRAY, STRIDED, TASKS, TILE, VECTORS};
 use crate::kernel::{Derived, Family};
 use crate::problem::ProblemType;
 use crate::solution::{Factor, Rule, Solution, Space};
@@ -10,7 +10,9 @@ use crate::target::{Cpu, Target};
 
 pub static FAMILY: Family = Family {
     name: "Packed",
-    template: &[POOL, ELEMENTS, VECTORS, TASKS, FETCH, STRIDED, TILE, PACK, STEP, FORESIGHT, PACKED, SHARED, ENTRY],
+    template: &[
+        POOL, ELEMENTS, VECTORS, TASKS, FETCH, STRIDED, TILE, PACK, STRAY, STEP, FORESIGHT, PACKED, SHARED, ENTRY,
+    ],
     reads: &[
         ("ThreadTile", "the shape of the register tile, and a factor of the cache block"),
         ("WorkGroup", "a factor of the cache block's rows and columns"),
@@ -107,12 +109,12 @@ pub fn register_tiles(machine: Machine) -> &'static [[i64; 2]] {
 }
 
 /// Blocks of A from 100 kB to 800 kB, for second-level caches from 256 kB to 2 MB. The safest comes first.
-pub fn cache_blocks(machine: Machine) -> [[i64; 3]; 5] {
-    let blocks = match machine.cpu {
-        Cpu::Avx512 => [[256, 384], [192, 768], [576, 256], [320, 512], [128, 256]],
-        _ => [[96, 512], [192, 768], [192, 384], [288, 384], [96, 256]],
+pub fn cache_blocks(machine: Machine) -> Vec<[i64; 3]> {
+    let blocks: &[[i64; 2]] = match machine.cpu {
+        Cpu::Avx512 => &[[256, 384], [192, 768], [576, 256], [320, 512], [128, 256]],
+        _ => &[[96, 512], [192, 768], [192, 384], [192, 256], [288, 384], [96, 256]],
     };
-    blocks.map(|[rows, depth]| [rows * 4 / machine.real_bytes, 4096, depth])
+    blocks.iter().map(|&[rows, depth]| [rows * 4 / machine.real_bytes, 4096, depth]).collect()
 }
 
 fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
@@ -138,6 +140,10 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
         one_of(space(&tiles[2..], &blocks[1..2]), &sharing[..2]),
     ];
     spaces.extend(tiles.iter().map(lowest));
+    if !problem.transpose_a() {
+        // A shallow block of operands with short lines stays in the first-level cache, and needs no copy.
+        spaces.push(one_of(space(&tiles[..2], &[64, 128].map(|depth| [blocks[0][0], 4096, depth])), &packing[..1]));
+    }
     spaces
 }
 

@@ -208,7 +208,7 @@ impl Rig {
     }
 
     fn check_skinny_families(&mut self) {
-        for (layout, family) in [(2, "Stream"), (0, "Stream"), (1, "Dot"), (0, "Dot")] {
+        for (layout, family) in [(2, "Stream"), (0, "Stream"), (1, "Dot"), (0, "Dot"), (0, "Packed"), (1, "Packed")] {
             let problem = gemm([[Single, Double][layout.min(1)]; 3], layout);
             let solution = default_solution().with("KernelFamily", family);
             self.check(&problem, &generate(&problem, &solution, &self.target).unwrap(), "skinny", 40);

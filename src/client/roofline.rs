@@ -12,7 +12,7 @@ const TRIES: usize = 4;
 const STREAMS: usize = 8;
 const LINE_BYTES: usize = 64;
 
-const ROUNDS: u64 = 4_000_000;
+const ROUNDS: u64 = 10_000_000;
 const MULTIPLY_ADDS_IN_A_ROUND: f64 = 12.0;
 
 pub struct Roofline {
@@ -22,12 +22,14 @@ pub struct Roofline {
 
 impl Roofline {
     pub fn measure(device: &Device, runtime: &mut dyn Runtime) -> Result<Self, Fault> {
-        let device = Device { clock_mhz: effective_mhz(device).unwrap_or(device.clock_mhz), ..device.clone() };
+        let clock_mhz = (0..TRIES).filter_map(|_| effective_mhz(device)).max().unwrap_or(device.clock_mhz);
+        let device = Device { clock_mhz, ..device.clone() };
         Ok(Self { bytes_per_microsecond: bandwidth(&device, runtime)?, device })
     }
 
-    /// C is left out, as it is when beta is 0.
-    pub fn microseconds(&self, problem: &ProblemType, size: &Size) -> Option<f64> {
+    /// C is left out, as it is when beta is 0. A CPU is measured again, since other work may have slowed it before.
+    pub fn microseconds(&mut self, problem: &ProblemType, size: &Size) -> Option<f64> {
+        self.device.clock_mhz = self.device.clock_mhz.max(effective_mhz(&self.device).unwrap_or(0));
         let moved: f64 =
             [Tensor::A, Tensor::B, Tensor::D].into_iter().map(|tensor| problem.bytes(size, tensor) as f64).sum();
         let arithmetic = problem.operations(size) / self.device.peak_gflops(problem)? / 1000.0;
@@ -41,8 +43,8 @@ fn effective_mhz(device: &Device) -> Option<u32> {
     let Chip::Cpu(cpu) = device.target.chip else { return None };
     let is_present = hosts().any(|host| matches!(host.chip, Chip::Cpu(present) if present == cpu));
     let multiply = multiplying_loop(cpu).filter(|_| is_present)?;
-    let times = (0..TRIES).map(|_| microseconds_on_every_thread(device, |_| multiply()));
-    Some((ROUNDS as f64 * MULTIPLY_ADDS_IN_A_ROUND / 2.0 / times.fold(f64::INFINITY, f64::min)) as u32)
+    let cycles = ROUNDS as f64 * MULTIPLY_ADDS_IN_A_ROUND / 2.0;
+    Some((cycles / microseconds_on_every_thread(device, |_| multiply())) as u32)
 }
 
 /// Rounds of independent multiply-adds on a present CPU's vectors.
@@ -115,9 +117,10 @@ fn read_lines(bytes: &[u8]) {
 fn microseconds_on_every_thread(device: &Device, work: impl Fn(usize) + Sync) -> f64 {
     let (start, work) = (Instant::now(), &work);
     std::thread::scope(|scope| {
-        for thread in 0..device.units.max(1) as usize {
+        for thread in 1..device.units as usize {
             scope.spawn(move || work(thread));
         }
+        work(0);
     });
     start.elapsed().as_secs_f64() * 1e6
 }

@@ -215,7 +215,8 @@ impl<'a> Session<'a> {
         runners.extend(rivals.iter().map(|(_, runner)| Some(runner.clone())));
         let times = self.stopwatch.race(&runners)?;
         let (ours, theirs) = times.split_at(measurements.len());
-        let least_time = self.vendor.as_mut().and_then(|(_, roofline)| roofline.microseconds(problem, size));
+        let runtime = self.stopwatch.runtime();
+        let least_time = self.vendor.as_mut().and_then(|(_, roofline)| roofline.microseconds(problem, size, runtime));
         for (measurement, &time) in measurements.iter_mut().zip(ours) {
             measurement.microseconds = time;
             measurement.gflops = time.map(|time| problem.gflops(size, time));

@@ -8,6 +8,9 @@ use crate::target::{Chip, Cpu, Device, Platform, hosts};
 
 const TRIES: usize = 4;
 
+/// How often a CPU's bandwidth is measured again. Each time takes up to half a second.
+const REPEATS: u32 = 3;
+
 /// A core reads fastest from several places at once.
 const STREAMS: usize = 8;
 const LINE_BYTES: usize = 64;
@@ -18,21 +21,28 @@ const MULTIPLY_ADDS_IN_A_ROUND: f64 = 12.0;
 pub struct Roofline {
     device: Device,
     bytes_per_microsecond: f64,
+    repeats_left: u32,
 }
 
 impl Roofline {
     pub fn measure(device: &Device, runtime: &mut dyn Runtime) -> Result<Self, Fault> {
         let clock_mhz = (0..TRIES).filter_map(|_| effective_mhz(device)).max().unwrap_or(device.clock_mhz);
         let device = Device { clock_mhz, ..device.clone() };
-        Ok(Self { bytes_per_microsecond: bandwidth(&device, runtime)?, device })
+        let repeats_left = if device.target.platform() == Platform::Cpu { REPEATS } else { 0 };
+        Ok(Self { bytes_per_microsecond: bandwidth(&device, runtime)?, repeats_left, device })
     }
 
     /// C is left out, as it is when beta is 0. A CPU is measured again, since other work may have slowed it before.
-    pub fn microseconds(&mut self, problem: &ProblemType, size: &Size) -> Option<f64> {
+    pub fn microseconds(&mut self, problem: &ProblemType, size: &Size, runtime: &mut dyn Runtime) -> Option<f64> {
         self.device.clock_mhz = self.device.clock_mhz.max(effective_mhz(&self.device).unwrap_or(0));
         let moved: f64 =
             [Tensor::A, Tensor::B, Tensor::D].into_iter().map(|tensor| problem.bytes(size, tensor) as f64).sum();
         let arithmetic = problem.operations(size) / self.device.peak_gflops(problem)? / 1000.0;
+        if self.repeats_left > 0 && moved / self.bytes_per_microsecond > arithmetic {
+            self.repeats_left -= 1;
+            let again = bandwidth(&self.device, runtime).unwrap_or(0.0);
+            self.bytes_per_microsecond = self.bytes_per_microsecond.max(again);
+        }
         Some(arithmetic.max(moved / self.bytes_per_microsecond))
     }
 }

@@ -12,6 +12,9 @@
 #define STREAM_SUMS ((128 << 10) / REAL_BYTES)
 #define STREAM_MOST_HEIGHT ((32 << 10) / REAL_BYTES)
 
+/* Many columns at once swamp the hardware's prefetcher, and save nothing where the sums are a single column. */
+#define STREAM_MOST_LONE_DEPTH 16
+
 /* How far ahead each column is fetched. */
 #define STREAM_AHEAD (STREAM_ROWS + 3 * LINE)
 
@@ -110,7 +113,8 @@ static void multiply_streamed(const struct block *block, const struct block *fol
     const struct side a = sides.lengthy, b = sides.brief;
     const extent width = least(even_step(b.length, STREAM_COLUMNS, STREAM_MOST_WIDTH), b.length);
     const extent height = even_step(a.length, STREAM_ROWS, least(STREAM_SUMS / width, STREAM_MOST_HEIGHT));
-    const extent stretch = least(cache.depth, STREAM_MOST_DEPTH), sum_step = pitch_for(height);
+    const extent stretch = least(cache.depth, width == 1 ? STREAM_MOST_LONE_DEPTH : STREAM_MOST_DEPTH);
+    const extent sum_step = pitch_for(height);
     const int fetches = is_chosen(block->options.prefetch, 1);
     real *copy_b = scratch, *strip = copy_b + STREAM_COPY_REALS, *sums = strip + STREAM_STRIP_REALS;
     for (extent left = 0; left < b.length; left += width) {

@@ -104,6 +104,22 @@ pub fn prefer_large_pages(memory: *mut u8, bytes: usize) {
     }
 }
 
+/// Keeps this thread, one of `threads`, on a core of its own, unless the process has cores to spare.
+pub fn take_core(thread: usize, threads: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: a set of zeros is a valid one, and both calls are given its size.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        let cores: Vec<usize> = (0..libc::CPU_SETSIZE as usize).filter(|&core| libc::CPU_ISSET(core, &set)).collect();
+        if let Some(&core) = cores.get(thread).filter(|_| cores.len() == threads) {
+            libc::CPU_ZERO(&mut set);
+            libc::CPU_SET(core, &mut set);
+            libc::sched_setaffinity(0, size_of_val(&set), &set);
+        }
+    }
+}
+
 /// The size of the largest cache of the first processor.
 pub fn last_level_cache_bytes() -> Option<u64> {
     let size =

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::backend::{Fault, Runtime};
+use crate::backend::{Fault, Runtime, os};
 use crate::problem::{ProblemType, Size, Tensor};
 use crate::target::{Chip, Cpu, Device, Platform, hosts};
 
@@ -124,13 +124,16 @@ fn read_lines(bytes: &[u8]) {
     std::hint::black_box(seen);
 }
 
+/// Left alone, Linux may keep two such short-lived threads on one core.
 fn microseconds_on_every_thread(device: &Device, work: impl Fn(usize) + Sync) -> f64 {
-    let (start, work) = (Instant::now(), &work);
+    let (start, work, threads) = (Instant::now(), &work, device.units.max(1) as usize);
     std::thread::scope(|scope| {
-        for thread in 1..device.units as usize {
-            scope.spawn(move || work(thread));
+        for thread in 0..threads {
+            scope.spawn(move || {
+                os::take_core(thread, threads);
+                work(thread);
+            });
         }
-        work(0);
     });
     start.elapsed().as_secs_f64() * 1e6
 }

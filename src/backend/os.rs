@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitCode};
 
 use libloading::Library;
 
@@ -93,6 +93,14 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
 
 pub fn make_executable(path: &Path) -> io::Result<()> {
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))
+}
+
+/// The destructors of a vendor's library crash a thread that is still loading or using it.
+pub fn exit_without_handlers(code: ExitCode) -> ! {
+    let _ = io::Write::flush(&mut io::stdout());
+    let number = (0..=u8::MAX).find(|&number| ExitCode::from(number) == code).unwrap_or(1);
+    // SAFETY: this call has no conditions.
+    unsafe { libc::_exit(number.into()) }
 }
 
 /// Asks for large pages, as NumPy and PyTorch do for their arrays.

@@ -91,10 +91,14 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    dispatch(Arguments::parse()).unwrap_or_else(|error| {
+    let arguments = Arguments::parse();
+    // These launch kernels, and a profiler that watches them writes its report in an exit handler.
+    let may_be_profiled = matches!(arguments.command, Some(Command::Client(_) | Command::Worker));
+    let code = dispatch(arguments).unwrap_or_else(|error| {
         output::report(&crate::diagnostic::Diagnostic::from_error(&error));
         ExitCode::FAILURE
-    })
+    });
+    if may_be_profiled { code } else { crate::backend::os::exit_without_handlers(code) }
 }
 
 fn dispatch(arguments: Arguments) -> Result<ExitCode> {

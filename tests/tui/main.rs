@@ -149,6 +149,26 @@ fn a_closed_terminal_ends_the_ui_and_keeps_what_a_run_measured() {
 }
 
 #[test]
+fn quitting_runs_no_destructor_of_a_library_that_another_thread_loads() {
+    let sandbox = sandbox_with(CONFIG);
+    let source = "#include <stdio.h>\n#include <stdlib.h>
+        static void crash(void) { abort(); }
+        __attribute__((constructor)) static void load(void) { atexit(crash); fopen(\"loading\", \"w\"); }";
+    sandbox.write("nvrtc/nvrtc.c", source);
+    let mut compile = std::process::Command::new("cc");
+    compile.args(["-shared", "-fPIC", "nvrtc.c", "-o", "libnvrtc.so.13"]).current_dir(sandbox.path("nvrtc"));
+    common::finish(&mut compile).exits(0);
+    let mut ui = Session::start(sandbox.command(&["tiny.yaml"]).env("TENSILE_NVRTC", sandbox.path("nvrtc")));
+    ui.sees("Problems");
+    let has_loaded = (0..3000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        sandbox.path("loading").exists()
+    });
+    assert!(has_loaded);
+    ui.keys("q").exits(0);
+}
+
+#[test]
 fn without_a_terminal_the_headless_command_is_named() {
     let sandbox = sandbox_with(CONFIG);
     sandbox.run(&["tiny.yaml"]).exits(1).says("tensile tune tiny.yaml -o OUT");

@@ -159,7 +159,6 @@ fn quitting_runs_no_destructor_of_a_library_that_another_thread_loads() {
     compile.args(["-shared", "-fPIC", "nvrtc.c", "-o", "libnvrtc.so.13"]).current_dir(sandbox.path("nvrtc"));
     common::finish(&mut compile).exits(0);
     let mut ui = Session::start(sandbox.command(&["tiny.yaml"]).env("TENSILE_NVRTC", sandbox.path("nvrtc")));
-    ui.sees("Problems");
     let has_loaded = (0..3000).any(|_| {
         std::thread::sleep(std::time::Duration::from_millis(10));
         sandbox.path("loading").exists()

@@ -16,8 +16,8 @@
 INLINE extent dot_chunk_for(extent lines) { return least(most(lines, 2) * 4 * LINE, DOT_MAX_CHUNK); }
 
 /* Each copied line is padded to whole chunks. */
-static extent dot_scratch_reals(struct shape cache) {
-    (void)cache;
+static extent dot_scratch_reals(struct shape cache, struct options options) {
+    (void)cache, (void)options;
     return DOT_SUMS + DOT_KEPT_REALS + DOT_PADDED_WIDTH * (DEPTH_UNIT + DOT_MAX_CHUNK);
 }
 
@@ -125,7 +125,7 @@ OUTLINED void dot_pass(const struct output *out, struct sides sides, extent left
 
 static void multiply_dots(const struct block *block, const struct block *following, struct shape cache, real *scratch) {
     (void)following;
-    const int b_is_long = !transposes_a(block->options) || (!TRANSPOSE_B && block->args->n > block->args->m);
+    const int b_is_long = !transposes_a(block->options) || (!transposes_b(block->options) && block->args->n > block->args->m);
     const struct sides sides = sides_of(block, b_is_long);
     const struct side b = sides.short_side;
     const extent width = least(even_step(b.length, DOT_COLUMNS, DOT_MAX_WIDTH), b.length);

@@ -3,9 +3,9 @@
 
 #define EDGE_TILE_ROWS (TILE_VECTORS > 1 ? 2 : 1)
 
-INLINE extent edge_rows(extent rows, extent depth) {
+INLINE extent edge_rows(extent rows, extent depth, struct options options) {
     const int pays = rows > LANES && rows % LANES <= LANES / 2 && depth >= 16 * LANES;
-    return PLAIN_INPUT && !TRANSPOSE_B && pays ? rows % LANES : 0;
+    return PLAIN_INPUT && !transposes_b(options) && pays ? rows % LANES : 0;
 }
 
 OUTLINED void pack_edge_rows(real *to, const real *from, const struct block *block, extent rows, extent depth) {

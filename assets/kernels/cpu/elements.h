@@ -92,10 +92,11 @@ INLINE const void *matrix_at(int type, const void *first, extent batch, extent o
 #define MATRIX(p, batch, x, X, type) \
     matrix_at(type, (p)->x, batch, (p)->offset_##x, GATHER ? TABLE_##X##_BATCH(*(p))[batch] : (batch) * (p)->stride_##x)
 
-/* An element of op(A) or op(B), by its free index and its place along K, with each part read into `parts`. */
+/* An element of op(A) or op(B), by its free index and its place along K, with each part read into `parts`. A
+ * program for both layouts calls this only for the one that has K fastest. */
 INLINE void read_element(int is_b, const tensile_args *p, const void *matrix, extent free, extent l, real *parts) {
     extent leading = is_b ? p->ldb : p->lda;
-    extent at = (is_b ? !TRANSPOSE_B : TRANSPOSE_A != 0) ? free * leading + l : free + l * leading;
+    extent at = (is_b ? TRANSPOSE_B != 1 : TRANSPOSE_A != 0) ? free * leading + l : free + l * leading;
     if (GATHER) at = is_b ? TABLE_B_N(*p)[free] + TABLE_B_K(*p)[l] : TABLE_A_M(*p)[free] + TABLE_A_K(*p)[l];
     int inside = 1;
     for (int pad = 0; pad < (is_b ? PADS_B : PADS_A); pad++) {

@@ -12,7 +12,7 @@ INLINE const struct method *skinny_method(const tensile_args *args, struct optio
     const int b_is_long = args->n > args->m;
     const extent long_side = most(args->m, args->n);
     const extent short_side = least(args->m, args->n);
-    if (b_is_long ? !TRANSPOSE_B : transposes_a(options)) {
+    if (b_is_long ? !transposes_b(options) : transposes_a(options)) {
         return short_side <= (b_is_long ? LANES * 3 / 4 : 16) && args->k >= 16 * LANES ? &DOT : 0;
     }
     return short_side <= (b_is_long ? LANES : 16) && long_side >= 32 * LANES && args->k >= 32 ? &STREAM : 0;

@@ -78,7 +78,8 @@ OUTLINED void pack_a(real *to, const struct block *block, struct range rows, str
 OUTLINED void pack_b(real *to, const struct block *block, struct range columns, struct range depth) {
     const extent pitch = pitch_for(depth.length);
     const extent ldb = block->args->ldb;
-    if (PLAIN_INPUT && TRANSPOSE_B) {
+    const int is_transposed = transposes_b(block->options);
+    if (PLAIN_INPUT && is_transposed) {
         const real *from = (const real *)block->b + columns.start + depth.start * ldb;
         pack_across(to, pitch, TILE_COLUMNS, from, ldb, columns.length, depth.length);
         return;
@@ -86,7 +87,7 @@ OUTLINED void pack_b(real *to, const struct block *block, struct range columns, 
     const extent whole = columns.length / TILE_COLUMNS * TILE_COLUMNS;
     if (whole < columns.length) __builtin_memset(to + whole * pitch, 0, TILE_COLUMNS * pitch * REAL_BYTES);
     for (extent j = 0; j < columns.length; j++) {
-        real *line = TRANSPOSE_B ? to + j / TILE_COLUMNS * TILE_COLUMNS * pitch + j % TILE_COLUMNS : to + j * pitch;
+        real *line = is_transposed ? to + j / TILE_COLUMNS * TILE_COLUMNS * pitch + j % TILE_COLUMNS : to + j * pitch;
         extent l = 0;
         if (PLAIN_INPUT) {
             const real *from = (const real *)block->b + (columns.start + j) * ldb + depth.start;
@@ -96,7 +97,7 @@ OUTLINED void pack_b(real *to, const struct block *block, struct range columns, 
             real parts[DEPTH_PARTS];
             read_element(1, block->args, block->b, columns.start + j, (depth.start + l) / DEPTH_PARTS, parts);
             UNROLLED for (int part = 0; part < DEPTH_PARTS; part++) {
-                line[(l + part) * (TRANSPOSE_B ? TILE_COLUMNS : 1)] = parts[part];
+                line[(l + part) * (is_transposed ? TILE_COLUMNS : 1)] = parts[part];
             }
         }
     }

@@ -13,6 +13,7 @@ static void multiply_step(const struct step *step, const struct step *next, stru
     const struct output out = output_of(step);
     struct prefetch_plan ahead = plan_prefetches(step, next, upcoming_a);
     struct stack stack;
+    stack.is_b_transposed = transposes_b(block->options);
     stack.depth = depth;
     stack.output = out;
     for (extent j = 0; j < step->columns.length; j += TILE_COLUMNS) {
@@ -48,15 +49,17 @@ INLINE extent reals_for_a(struct shape cache) {
     return (round_up(cache.rows, TILE_ROWS) + LANES / 2) * pitch_for(cache.depth);
 }
 
-INLINE extent reals_for_b(struct shape cache) { return round_up(cache.columns, COLUMN_GROUP) * pitch_for(cache.depth); }
+INLINE extent reals_for_b(struct shape cache, struct options options) {
+    return round_up(cache.columns, column_group(options)) * pitch_for(cache.depth);
+}
 
-static extent packed_scratch_reals(struct shape cache) {
-    return FETCH_LIST_REALS + reals_for_a(cache) + reals_for_b(cache);
+static extent packed_scratch_reals(struct shape cache, struct options options) {
+    return FETCH_LIST_REALS + reals_for_a(cache) + reals_for_b(cache, options);
 }
 
 INLINE struct shape even_steps(const struct block *block, struct shape cache) {
     return (struct shape){even_step(block->rows.length, TILE_ROWS, cache.rows),
-                          even_step(block->columns.length, COLUMN_GROUP, cache.columns),
+                          even_step(block->columns.length, column_group(block->options), cache.columns),
                           even_step(block->depth.length, DEPTH_UNIT, cache.depth)};
 }
 
@@ -67,7 +70,7 @@ INLINE int is_small(struct shape stride) { return stride.columns * stride.depth 
 OUTLINED struct step first_step(const struct block *block, struct shape stride, extent i, extent left, extent l,
                                 real *copy_a, real *copy_b) {
     return (struct step){block, range_from(i, stride.rows, block->rows.length),
-                         range_from(left, COLUMN_GROUP, block->columns.length),
+                         range_from(left, column_group(block->options), block->columns.length),
                          range_from(l, stride.depth, block->depth.length), 1, i == 0, is_small(stride), copy_a, copy_b};
 }
 
@@ -77,6 +80,7 @@ static void multiply_packed(const struct block *block, const struct block *follo
     const extent rows = block->rows.length;
     const extent columns = block->columns.length;
     const extent depth = block->depth.length;
+    const extent group_width = column_group(block->options);
     const extent kept_pitch = stride.rows < rows ? pitch_for(stride.depth) : 0;
     struct fetch_list *const list = (struct fetch_list *)scratch;
     real *const copy_a = scratch + FETCH_LIST_REALS;
@@ -84,7 +88,7 @@ static void multiply_packed(const struct block *block, const struct block *follo
     struct step step = first_step(block, stride, 0, 0, 0, copy_a, copy_b);
     struct step next_block;
     for (extent i = 0, l = 0, left = 0; left < columns; step = next_block) {
-        const extent steps = divide_up(least(stride.columns, columns - left), COLUMN_GROUP);
+        const extent steps = divide_up(least(stride.columns, columns - left), group_width);
         if ((i += stride.rows) >= rows) {
             i = 0;
             l += stride.depth;
@@ -105,9 +109,9 @@ static void multiply_packed(const struct block *block, const struct block *follo
         }
         for (extent steps_left = steps; steps_left > 0; steps_left--) {
             struct step next = step;
-            next.columns = range_from(step.columns.start + COLUMN_GROUP, COLUMN_GROUP, columns);
+            next.columns = range_from(step.columns.start + group_width, group_width, columns);
             next.new_a = 0;
-            next.copy_b += COLUMN_GROUP * kept_pitch;
+            next.copy_b += group_width * kept_pitch;
             pack_step(&step);
             multiply_step(&step, steps_left > 1 ? &next : &next_block, share_of_a(&next_block, steps, steps_left),
                           list);

@@ -13,14 +13,15 @@ INLINE struct area area_of_b(const struct step *step) {
     const extent columns = step->columns.length;
     const extent depth = step->depth.length;
     const extent ldb = step->block->args->ldb;
-    return (struct area){corner_of_b(step), TRANSPOSE_B ? columns : depth, TRANSPOSE_B ? depth : columns, ldb};
+    if (transposes_b(step->block->options)) return (struct area){corner_of_b(step), columns, depth, ldb};
+    return (struct area){corner_of_b(step), depth, columns, ldb};
 }
 
 /* An unpacked panel of a transposed B shares its cache lines with its neighbours. Its area is empty, since it is
  * fetched with its whole group of columns. */
 INLINE struct area area_of_panel(const struct step *step, extent j) {
     const struct panel b = panel_of_b(step, j);
-    if (!TRANSPOSE_B) return (struct area){b.start, step->depth.length, TILE_COLUMNS, b.step};
+    if (!transposes_b(step->block->options)) return (struct area){b.start, step->depth.length, TILE_COLUMNS, b.step};
     return (struct area){b.start, step->depth.length * TILE_COLUMNS, b.step == TILE_COLUMNS, 0};
 }
 
@@ -52,7 +53,9 @@ struct prefetch_plan {
     int are_panels_uncached, is_next_panel_uncached;
 };
 
-INLINE int takes_b_by_groups(const struct step *step) { return step->new_b && (packs_b(step->block) || TRANSPOSE_B); }
+INLINE int takes_b_by_groups(const struct step *step) {
+    return step->new_b && (packs_b(step->block) || transposes_b(step->block->options));
+}
 
 INLINE int has_uncached_panels(const struct step *step) {
     return step->new_b ? !takes_b_by_groups(step) : !step->is_b_small;

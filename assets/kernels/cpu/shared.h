@@ -16,16 +16,17 @@ struct slab {
 OUTLINED struct step step_of_task(const struct slab *slab, extent number, extent previous, real *scratch) {
     const extent row_block = number / slab->groups;
     const extent group = (number + row_block * slab->groups / slab->row_blocks) % slab->groups;
+    const extent group_width = column_group(slab->block.options);
     return (struct step){
         &slab->block,
         range_from(row_block * slab->stride.rows, slab->stride.rows, slab->block.rows.length),
-        range_from(slab->columns.start + group * COLUMN_GROUP, COLUMN_GROUP, slab->block.columns.length),
+        range_from(slab->columns.start + group * group_width, group_width, slab->block.columns.length),
         slab->depth,
         previous < 0 || previous / slab->groups != row_block,
         __atomic_load_n(&slab->states[group], __ATOMIC_ACQUIRE) != READY,
         is_small(slab->stride),
         scratch,
-        slab->copy_b + group * COLUMN_GROUP * pitch_for(slab->stride.depth),
+        slab->copy_b + group * group_width * pitch_for(slab->stride.depth),
     };
 }
 
@@ -50,7 +51,7 @@ static void multiply_slab_task(const void *context, extent number, extent previo
     struct fetch_list *const list = memory;
     real *const scratch = (real *)memory + FETCH_LIST_REALS;
     struct step step = step_of_task(slab, number, previous, scratch);
-    unsigned char *state = &slab->states[(step.columns.start - slab->columns.start) / COLUMN_GROUP];
+    unsigned char *state = &slab->states[(step.columns.start - slab->columns.start) / column_group(slab->block.options)];
     unsigned char seen = UNPACKED;
     const int packs_for_all =
         step.new_b && __atomic_compare_exchange_n(state, &seen, BEING_PACKED, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
@@ -70,19 +71,20 @@ static void multiply_slab_task(const void *context, extent number, extent previo
 static int run_slabs(struct shape cache, int threads, struct options options, const tensile_args *args,
                      tensile_pool *pool) {
     struct slab slab = {.cache = cache, .threads = threads};
-    const extent max_groups = divide_up(cache.columns, COLUMN_GROUP);
-    slab.copy_b = pool->shared(pool, reals_for_b(cache) * REAL_BYTES + max_groups);
+    const extent group_width = column_group(options);
+    const extent max_groups = divide_up(cache.columns, group_width);
+    slab.copy_b = pool->shared(pool, reals_for_b(cache, options) * REAL_BYTES + max_groups);
     if (!slab.copy_b) return 1;
-    slab.states = (unsigned char *)(slab.copy_b + reals_for_b(cache));
+    slab.states = (unsigned char *)(slab.copy_b + reals_for_b(cache, options));
     const extent scratch_bytes =
-        (FETCH_LIST_REALS + reals_for_a(cache) + COLUMN_GROUP * pitch_for(cache.depth)) * REAL_BYTES;
+        (FETCH_LIST_REALS + reals_for_a(cache) + group_width * pitch_for(cache.depth)) * REAL_BYTES;
     for (extent batch = 0; batch < args->batch; batch++) {
         slab.block = whole_block(args, options, batch);
         slab.stride = even_steps(&slab.block, cache);
         slab.row_blocks = divide_up(args->m, slab.stride.rows);
         for (extent j = 0; j < args->n; j += slab.stride.columns) {
             slab.columns = range_from(j, slab.stride.columns, args->n);
-            slab.groups = divide_up(slab.columns.length, COLUMN_GROUP);
+            slab.groups = divide_up(slab.columns.length, group_width);
             for (extent l = 0; l < args->k; l += slab.stride.depth) {
                 slab.depth = range_from(l, slab.stride.depth, args->k);
                 __builtin_memset(slab.states, UNPACKED, slab.groups);
@@ -101,11 +103,11 @@ INLINE int run_packed(struct shape asked, const tensile_args *args, const tensil
     if (PLAIN_INPUT && PLAIN_OUTPUT && has_product(args) && launch->split <= 1) {
         const struct shape whole = {args->m, args->n, args->k};
         const struct shape cache = fit_cache_block(asked, whole);
-        const int threads = threads_for(cycles(whole, options_of(launch)), launch, pool);
-        const extent row_blocks = divide_up(args->m, cache.rows);
-        const extent groups = divide_up(cache.columns, COLUMN_GROUP);
-        const int is_large = row_blocks > 1 && row_blocks * groups >= 12 * threads && args->batch < 4 * threads;
         const struct options options = options_of(launch);
+        const int threads = threads_for(cycles(whole, options), launch, pool);
+        const extent row_blocks = divide_up(args->m, cache.rows);
+        const extent groups = divide_up(cache.columns, column_group(options));
+        const int is_large = row_blocks > 1 && row_blocks * groups >= 12 * threads && args->batch < 4 * threads;
         if (threads > 1 && row_blocks * groups >= threads && is_chosen(options.share_panels, is_large)) {
             return run_slabs(cache, threads, options, args, pool);
         }

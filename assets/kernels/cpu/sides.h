@@ -16,8 +16,9 @@ INLINE struct sides sides_of(const struct block *block, int b_is_long) {
     const extent lda = block->args->lda;
     const extent ldb = block->args->ldb;
     const int a_is_transposed = transposes_a(block->options);
+    const int b_is_transposed = transposes_b(block->options);
     struct side a = {block->a, block->rows.length, a_is_transposed ? lda : 1, a_is_transposed ? 1 : lda};
-    struct side b = {block->b, block->columns.length, TRANSPOSE_B ? 1 : ldb, TRANSPOSE_B ? ldb : 1};
+    struct side b = {block->b, block->columns.length, b_is_transposed ? 1 : ldb, b_is_transposed ? ldb : 1};
     a.start += block->rows.start * a.free_step + block->depth.start * a.depth_step;
     b.start += block->columns.start * b.free_step + block->depth.start * b.depth_step;
     return b_is_long ? (struct sides){b, a, 1} : (struct sides){a, b, 0};

@@ -1,7 +1,9 @@
 /* A step of the packed method: where its operands lie, and how they are packed. */
 
 /* B is packed just before its first use, this many columns at a time, so that it is still in cache. */
-#define COLUMN_GROUP ((TRANSPOSE_B ? 6 * LINE : 48) / TILE_COLUMNS * TILE_COLUMNS)
+INLINE extent column_group(struct options options) {
+    return (transposes_b(options) ? 6 * LINE : 48) / TILE_COLUMNS * TILE_COLUMNS;
+}
 
 /* One block of A times one group of columns of B. The ranges count from the corner of the task's block. */
 struct step {
@@ -26,7 +28,8 @@ INLINE int packs_a(const struct block *block) {
 
 INLINE int packs_b(const struct block *block) {
     if (!PLAIN_INPUT) return 1;
-    const int pays = TRANSPOSE_B ? spans_many_pages(block, block->args->ldb) : block->rows.length > 1500;
+    const int pays =
+        transposes_b(block->options) ? spans_many_pages(block, block->args->ldb) : block->rows.length > 1500;
     return is_chosen(block->options.pack_b, pays);
 }
 
@@ -51,7 +54,8 @@ INLINE const real *corner_of_b(const struct step *step) {
     const struct block *block = step->block;
     extent j = block->columns.start + step->columns.start;
     extent l = block->depth.start + step->depth.start;
-    return (const real *)block->b + (TRANSPOSE_B ? j + l * block->args->ldb : j * block->args->ldb + l);
+    const extent ldb = block->args->ldb;
+    return (const real *)block->b + (transposes_b(block->options) ? j + l * ldb : j * ldb + l);
 }
 
 INLINE struct panel panel_of_b(const struct step *step, extent j) {
@@ -59,13 +63,13 @@ INLINE struct panel panel_of_b(const struct step *step, extent j) {
     const extent ldb = block->args->ldb;
     const extent pitch = pitch_for(step->depth.length);
     if (j < columns_in_place(block, step->columns.length)) {
-        return (struct panel){corner_of_b(step) + j * (TRANSPOSE_B ? 1 : ldb), ldb};
+        return (struct panel){corner_of_b(step) + j * (transposes_b(block->options) ? 1 : ldb), ldb};
     }
-    return (struct panel){step->copy_b + j * pitch, TRANSPOSE_B ? TILE_COLUMNS : pitch};
+    return (struct panel){step->copy_b + j * pitch, transposes_b(block->options) ? TILE_COLUMNS : pitch};
 }
 
 INLINE extent tiled_rows(const struct step *step) {
-    return step->rows.length - edge_rows(step->rows.length, step->depth.length);
+    return step->rows.length - edge_rows(step->rows.length, step->depth.length, step->block->options);
 }
 
 INLINE real *copy_of_edge_rows(const struct step *step) {

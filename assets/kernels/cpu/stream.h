@@ -19,8 +19,8 @@
 #define STREAM_AHEAD (STREAM_ROWS + 3 * LINE)
 
 /* Twice the sums leaves room for their padding. */
-static extent stream_scratch_reals(struct shape cache) {
-    (void)cache;
+static extent stream_scratch_reals(struct shape cache, struct options options) {
+    (void)cache, (void)options;
     return STREAM_COPY_REALS + STREAM_STRIP_REALS + 2 * STREAM_SUMS;
 }
 
@@ -116,7 +116,7 @@ OUTLINED void write_streamed(const struct output *out, int is_transposed, const 
 static void multiply_streamed(const struct block *block, const struct block *following, struct shape cache,
                               real *scratch) {
     (void)following;
-    const int b_is_long = transposes_a(block->options) || (TRANSPOSE_B && block->args->n > block->args->m);
+    const int b_is_long = transposes_a(block->options) || (transposes_b(block->options) && block->args->n > block->args->m);
     const struct sides sides = sides_of(block, b_is_long);
     const struct side a = sides.long_side;
     const struct side b = sides.short_side;

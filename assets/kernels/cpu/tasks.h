@@ -30,17 +30,21 @@ struct output {
 enum choice { BY_SIZE, NEVER, ALWAYS };
 
 struct options {
-    unsigned char pack_a, pack_b, share_panels, prefetch, transpose_a;
+    unsigned char pack_a, pack_b, share_panels, prefetch, transpose_a, transpose_b;
 };
 
 INLINE struct options options_of(const tensile_launch *launch) {
     const int bits = launch->mapping;
-    return (struct options){bits & 3, bits >> 2 & 3, bits >> 4 & 3, bits >> 6 & 3, bits >> 8 & 3};
+    return (struct options){bits & 3, bits >> 2 & 3, bits >> 4 & 3, bits >> 6 & 3, bits >> 8 & 3, bits >> 10 & 3};
 }
 
-/* With TRANSPOSE_A at 2, one program serves both layouts of A, and the launch says which it is. */
+/* With TRANSPOSE_A or TRANSPOSE_B at 2, one program serves both layouts of that operand, and the launch says which. */
 INLINE int transposes_a(struct options options) {
     return TRANSPOSE_A == 2 ? options.transpose_a == ALWAYS : TRANSPOSE_A;
+}
+
+INLINE int transposes_b(struct options options) {
+    return TRANSPOSE_B == 2 ? options.transpose_b == ALWAYS : TRANSPOSE_B;
 }
 
 INLINE int is_chosen(enum choice choice, int suits_size) { return choice == BY_SIZE ? suits_size : choice == ALWAYS; }
@@ -58,7 +62,7 @@ struct method {
     extent row_unit, column_unit;
     /* Blocks are cut smaller until each thread has this many. Memory is fastest when read in long runs. */
     extent tasks_per_thread;
-    extent (*scratch_reals)(struct shape cache);
+    extent (*scratch_reals)(struct shape cache, struct options options);
     /* `following` is the block that this thread will most likely get next, or null. */
     void (*multiply)(const struct block *block, const struct block *following, struct shape cache, real *scratch);
 };
@@ -158,7 +162,7 @@ INLINE void multiply_staged(const struct plan *plan, struct block block, extent 
     const extent right = left + block.columns.length;
     const extent height = even_step(block.rows.length, 2 * LINE, STAGED_SIDE);
     const extent width = even_step(block.columns.length, 1, STAGED_SIDE);
-    real *sums = scratch + plan->method->scratch_reals(plan->cache);
+    real *sums = scratch + plan->method->scratch_reals(plan->cache, plan->options);
     block.output = (struct output){sums, sums, height, height, 1, 0};
     for (extent j = left; j < right; j += width) {
         for (extent i = top; i < bottom; i += height) {
@@ -247,7 +251,7 @@ INLINE float cycles(struct shape block, struct options options) {
     const float rows = block.rows;
     const float columns = block.columns;
     const float depth = block.depth;
-    const float runs = (transposes_a(options) ? rows : depth) + (TRANSPOSE_B ? depth : columns);
+    const float runs = (transposes_a(options) ? rows : depth) + (transposes_b(options) ? depth : columns);
     return depth * (rows * columns / (2 * LANES) + (rows + columns) * (REAL_BYTES / 8.0f)) + 20 * runs;
 }
 
@@ -340,7 +344,7 @@ static int run_blocks(const struct method *method, struct shape cache, const ten
             plan.partial_sums = pool->shared(pool, (outputs * plan.parts.depth + LANES) * REAL_BYTES);
             if (!plan.partial_sums) return 1;
         }
-        extent reals = method->scratch_reals(plan.cache) + (PLAIN_OUTPUT ? 0 : STAGED_SIDE * STAGED_SIDE);
+        extent reals = method->scratch_reals(plan.cache, plan.options) + (PLAIN_OUTPUT ? 0 : STAGED_SIDE * STAGED_SIDE);
         plan.tasks = args->batch * plan.parts.rows * plan.parts.columns * plan.parts.depth;
         plan.threads = threads;
         int status = pool->run(pool, &(tensile_job){multiply_task, &plan, plan.tasks, reals * REAL_BYTES, threads});

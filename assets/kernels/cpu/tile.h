@@ -16,7 +16,7 @@ struct panel {
 struct stack {
     struct panel a, b;
     extent pitch, depth, rows;
-    int columns;
+    int columns, is_b_transposed;
     struct output output;
     /* The lines to fetch meanwhile. */
     const uint64_t *unfetched;
@@ -40,22 +40,23 @@ OUTLINED void write_partial_tile(const struct stack *stack, const vector *sums) 
 #define EACH_VECTOR UNROLLED for (int v = 0; v < vectors; v++)
 #define EACH_SUM EACH_COLUMN EACH_VECTOR
 
-#define B_STARTS (TRANSPOSE_B ? 1 : (TILE_COLUMNS + 3) / 4)
-#define EACH_B_START UNROLLED for (int i = 0; i < B_STARTS; i++)
+#define MAX_B_STARTS ((TILE_COLUMNS + 3) / 4)
+#define EACH_B_START UNROLLED for (int i = 0; i < (is_b_transposed ? 1 : MAX_B_STARTS); i++)
 
 /* A tile's current position in its panels. */
 struct cursor {
-    const real *a, *b[B_STARTS];
+    const real *a, *b[MAX_B_STARTS];
     struct stride in_a, in_b;
 };
 
 /* Adds the outer product that lies `l` steps of K past the cursor, for 0 to 3 of them. */
-INLINE void add_outer_product(const int vectors, vector sums[][TILE_VECTORS], const struct cursor *at, const int l) {
+INLINE void add_outer_product(const int vectors, const int is_b_transposed, vector sums[][TILE_VECTORS],
+                              const struct cursor *at, const int l) {
     vector slice[TILE_VECTORS];
     EACH_VECTOR slice[v] = load_strided(at->a, at->in_a, l % 4, v * LANES);
     EACH_COLUMN {
-        const real *b = at->b[TRANSPOSE_B ? 0 : column / 4];
-        const vector factor = splat_strided(b, at->in_b, (TRANSPOSE_B ? l : column) % 4, TRANSPOSE_B ? column : l);
+        const real *b = at->b[is_b_transposed ? 0 : column / 4];
+        const vector factor = splat_strided(b, at->in_b, (is_b_transposed ? l : column) % 4, is_b_transposed ? column : l);
         EACH_VECTOR sums[column][v] = multiply_add(sums[column][v], slice[v], factor);
     }
 }
@@ -83,7 +84,7 @@ INLINE void write_tile(const int vectors, vector sums[][TILE_VECTORS], const str
 }
 
 /* Multiplies the stack's top tile, and advances the stack to the next. */
-INLINE void multiply_vectors(const int vectors, struct stack *stack) {
+INLINE void multiply_vectors(const int vectors, const int is_b_transposed, struct stack *stack) {
     /* With few sums each multiply-add would wait for the one before, so odd steps of K get sums of their own. */
     const int alternates = vectors * TILE_COLUMNS <= 6;
     vector sums[TILE_COLUMNS][TILE_VECTORS], odd_sums[TILE_COLUMNS][TILE_VECTORS];
@@ -94,19 +95,19 @@ INLINE void multiply_vectors(const int vectors, struct stack *stack) {
     struct pace pace = stack->pace;
     compiler_barrier();
     UNROLL(1) for (extent l = (uint64_t)stack->depth % ROUND; l > 0; l--) {
-        add_outer_product(vectors, sums, &at, 0);
+        add_outer_product(vectors, is_b_transposed, sums, &at, 0);
         at.a = stepped(at.a, at.in_a, 1);
-        EACH_B_START at.b[i] = TRANSPOSE_B ? stepped(at.b[i], at.in_b, 1) : at.b[i] + 1;
+        EACH_B_START at.b[i] = is_b_transposed ? stepped(at.b[i], at.in_b, 1) : at.b[i] + 1;
     }
     UNROLL(1) for (extent rounds = (uint64_t)stack->depth / ROUND; rounds > 0; rounds--) {
         for (add_credit(&pace, 1); take_due(&pace);) fetch_listed(unfetched++);
         UNROLLED for (int l = 0; l < ROUND; l++) {
-            add_outer_product(vectors, alternates && l % 2 ? odd_sums : sums, &at, l);
+            add_outer_product(vectors, is_b_transposed, alternates && l % 2 ? odd_sums : sums, &at, l);
             if (l % 4 < 3) continue;
             at.a = stepped(at.a, at.in_a, 4);
-            if (TRANSPOSE_B) at.b[0] = stepped(at.b[0], at.in_b, 4);
+            if (is_b_transposed) at.b[0] = stepped(at.b[0], at.in_b, 4);
         }
-        if (!TRANSPOSE_B) EACH_B_START at.b[i] += ROUND;
+        if (!is_b_transposed) EACH_B_START at.b[i] += ROUND;
     }
     stack->unfetched = unfetched;
     stack->pace.credit = pace.credit;
@@ -128,11 +129,17 @@ INLINE void multiply_vectors(const int vectors, struct stack *stack) {
     stack->rows -= rows;
 }
 
+/* A program for both layouts of B has a loop for each. */
+INLINE void multiply_tile(const int vectors, struct stack *stack) {
+    if (TRANSPOSE_B == 2 ? stack->is_b_transposed : TRANSPOSE_B) multiply_vectors(vectors, 1, stack);
+    else multiply_vectors(vectors, 0, stack);
+}
+
 /* A last tile with fewer rows runs a loop with fewer vectors. */
 OUTLINED void multiply_short_tile(struct stack *stack) {
 #define WITH_VECTORS(count) \
     if (count < TILE_VECTORS && (count == 1 || stack->rows > (count - 1) * LANES)) { \
-        multiply_vectors(count < TILE_VECTORS ? count : 1, stack); \
+        multiply_tile(count < TILE_VECTORS ? count : 1, stack); \
         return; \
     }
     WITH_VECTORS(5) WITH_VECTORS(4) WITH_VECTORS(3) WITH_VECTORS(2) WITH_VECTORS(1)
@@ -140,6 +147,6 @@ OUTLINED void multiply_short_tile(struct stack *stack) {
 }
 
 OUTLINED void multiply_stack(struct stack *stack) {
-    while (stack->rows > TILE_ROWS - LANES) multiply_vectors(TILE_VECTORS, stack);
+    while (stack->rows > TILE_ROWS - LANES) multiply_tile(TILE_VECTORS, stack);
     if (stack->rows > 0) multiply_short_tile(stack);
 }

@@ -81,18 +81,20 @@ fn derive_dot(problem: &ProblemType, solution: &Solution, target: &Target) -> Re
     ))
 }
 
-/// The position of `transpose_a` among the options, in `options_of` of the templates.
-const TRANSPOSE_A_SHIFT: u32 = 8;
+/// The positions of `transpose_a` and `transpose_b` among the options, in `options_of` of the templates.
+const TRANSPOSE_SHIFTS: [u32; 2] = [8, 10];
 
 fn derive_adaptive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result<Derived, &'static Rule> {
     let unit = VectorUnit::of(problem, target);
     let mut derived = packed::derive(problem, solution, target)?;
     derived.constants.extend(["STREAM_VECTORS", "STREAM_COLUMNS"].into_iter().zip(stream_tiles(unit)[0]));
     derived.constants.extend(["DOT_ROWS", "DOT_COLUMNS"].into_iter().zip(dot_tiles(unit)[0]));
-    // One program serves both layouts of A, which halves the compiling of a library's general kernels.
-    derived.constants.push(("TRANSPOSE_A", 2));
-    let transpose_a = if problem.transpose_a() { Choice::Always } else { Choice::Never };
-    derived.launch.mapping |= (transpose_a as i32) << TRANSPOSE_A_SHIFT;
+    // One program serves all four layouts, so that a library has few general kernels to compile.
+    derived.constants.extend([("TRANSPOSE_A", 2), ("TRANSPOSE_B", 2)]);
+    for (is_transposed, shift) in [problem.transpose_a(), problem.transpose_b()].into_iter().zip(TRANSPOSE_SHIFTS) {
+        let choice = if is_transposed { Choice::Always } else { Choice::Never };
+        derived.launch.mapping |= (choice as i32) << shift;
+    }
     Ok(derived)
 }
 

@@ -290,8 +290,9 @@ impl Checker {
         let mut run = Command::new("env");
         run.args(self.emulator).args([self.path("check"), self.path("kernel.so")]).arg(mode);
         run.args([self.random.i32(0..), cases as i32].iter().chain(kernel.launch.fields()).map(i32::to_string));
-        // A program that serves both layouts of A does not say which this problem has.
+        // A program that serves all layouts does not say which this problem has.
         run.envs(constants).env("TRANSPOSE_A", u8::from(problem.transpose_a()).to_string());
+        run.env("TRANSPOSE_B", u8::from(problem.transpose_b()).to_string());
         succeed(run.env("TENSILE_NUM_THREADS", "3"), &what);
     }
 }

@@ -147,17 +147,8 @@ static void keep_least(_Atomic float *least, float value) {
     if (*least == 0 || value < *least) *least = value;
 }
 
-/* The host's part of the rule in src/program/comparison.rs. */
-static int spares_host(const struct route *route) {
-    const float gpu_bound_ratio = 4;
-    const float ours = route->best_host[SERVE];
-    const float vendors = route->best_host[PASS];
-    return ours <= vendors || (route->best_device[SERVE] >= gpu_bound_ratio * ours &&
-                               route->best_device[SERVE] + ours < route->best_device[PASS] + vendors);
-}
-
 /* The sizes of a bucket differ, and their time may or may not grow with them. So we must be faster by the margin both
- * for a call and for each multiplication. */
+ * for a call and for each multiplication. As in src/program/comparison.rs, we must not take the host longer. */
 static void end_trial(struct route *route, const struct shape *shape, int was_served, struct times times) {
     const float margin = shape->kind.platform == CPU ? 1.10f : 1.05f;
     const float hopeless_ratio = 1.5f;
@@ -168,7 +159,8 @@ static void end_trial(struct route *route, const struct shape *shape, int was_se
     const float ours = route->best_rate[SERVE];
     const float vendors = route->best_rate[PASS];
     const int wins = ours > 0 && ours * margin < vendors &&
-                     route->best_device[SERVE] * margin < route->best_device[PASS] && spares_host(route);
+                     route->best_device[SERVE] * margin < route->best_device[PASS] &&
+                     route->best_host[SERVE] <= route->best_host[PASS];
     const int is_hopeless = results == TRIALS / 2 && vendors > 0 && ours > hopeless_ratio * vendors;
     int undecided = COMPARE;
     if (results == TRIALS || is_hopeless) atomic_compare_exchange_strong(&route->way, &undecided, wins ? SERVE : PASS);

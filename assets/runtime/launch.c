@@ -166,7 +166,7 @@ int tensile_suits(const tensile_launch *launch, const tensile_args *args) {
     return is_aligned(launch, args, 0, launch->load_bytes_a) && is_aligned(launch, args, 1, launch->load_bytes_b);
 }
 
-static int copies_overflow(const tensile_launch *launch, const tensile_args *args) {
+int tensile_is_in_pieces(const tensile_launch *launch, const tensile_args *args) {
     return tensile_copied_bytes(launch, args) > (tensile_index)TENSILE_WORKSPACE_BYTES;
 }
 
@@ -176,13 +176,13 @@ int tensile_accepts(const tensile_launch *launch, const tensile_args *args) {
         if ((args->m | args->n | args->k | args->batch) >> 30 != 0) return 0;
         tensile_index sides = padded_bytes(launch, minimum(args->m, PIECE_SIDE)) + padded_bytes(launch, minimum(args->n, PIECE_SIDE));
         tensile_index piece_bytes = sides / launch->input_bytes * padded_bytes(launch, args->k);
-        return !copies_overflow(launch, args) || piece_bytes <= (tensile_index)TENSILE_WORKSPACE_BYTES;
+        return !tensile_is_in_pieces(launch, args) || piece_bytes <= (tensile_index)TENSILE_WORKSPACE_BYTES;
     }
     return is_aligned(launch, args, 0, launch->alignment) && is_aligned(launch, args, 1, launch->alignment);
 }
 
 size_t tensile_workspace_bytes(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args) {
-    if (copies_overflow(launch, args)) return TENSILE_WORKSPACE_BYTES;
+    if (tensile_is_in_pieces(launch, args)) return TENSILE_WORKSPACE_BYTES;
     tensile_args plan = tensile_planned(launch, args, driver->units);
     tensile_index sums = plan.split > 1 ? plan.split * slice_bytes(launch, args) : (plan.shared_tiles + plan.sharers) * slot_bytes(launch);
     return (size_t)(tensile_copied_bytes(launch, args) + (launch->split_in_cluster ? 0 : sums));
@@ -345,7 +345,7 @@ static tensile_args split_in_two(const tensile_launch *launch, tensile_args *fir
 int tensile_enqueue(const tensile_driver *driver, const tensile_launch *launch, const tensile_functions *functions,
                     const tensile_args *args, void *stream) {
     if (args->m == 0 || args->n == 0 || args->batch == 0) return 0;
-    if (copies_overflow(launch, args)) {
+    if (tensile_is_in_pieces(launch, args)) {
         if (!tensile_accepts(launch, args)) return INVALID_VALUE;
         tensile_args first = *args;
         tensile_args second = split_in_two(launch, &first);

@@ -43,6 +43,9 @@ tensile_args tensile_planned(const tensile_launch *launch, const tensile_args *a
 /* The bytes of A and B that must be copied to an aligned place before the kernel can read them. */
 tensile_index tensile_copied_bytes(const tensile_launch *launch, const tensile_args *args);
 
+/* Whether those copies overflow the workspace, so that the product is made in several pieces. */
+int tensile_is_in_pieces(const tensile_launch *launch, const tensile_args *args);
+
 /* How much of args->workspace the launch uses. The workspace may hold anything on entry. */
 size_t tensile_workspace_bytes(const tensile_driver *driver, const tensile_launch *launch, const tensile_args *args);
 

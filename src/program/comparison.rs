@@ -11,8 +11,6 @@ const GPU_RATIO: f64 = 0.98;
 /// With fewer samples than `ENOUGH_SAMPLES`, the quartiles say little about the noise.
 const GPU_RATIO_OF_FEW: f64 = 0.9;
 const ENOUGH_SAMPLES: usize = 4;
-/// A call that keeps the GPU busy this many times as long as the host does not hold up the calls after it.
-const GPU_BOUND_RATIO: f64 = 4.0;
 
 /// The seconds of one call, inside the program.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -33,8 +31,7 @@ impl Comparison {
         Self { vendor_seconds, our_seconds, vendor_host_seconds: vendor_seconds, our_host_seconds: our_seconds, wins }
     }
 
-    /// We may take the host longer than the vendor does only at a size that is bound by the GPU, and only by less than we
-    /// save there. `None` without samples.
+    /// A program may be waiting for its host, so our call must not take that longer either. `None` without samples.
     pub fn on_gpu(ours: &Calls, vendors: &Calls) -> Option<Self> {
         let [our_low, our_seconds, our_high] = quartiles(ours, |sample| sample.device)?;
         let [vendor_low, vendor_seconds, vendor_high] = quartiles(vendors, |sample| sample.device)?;
@@ -43,10 +40,7 @@ impl Comparison {
         let has_enough = ours.samples.len().min(vendors.samples.len()) >= ENOUGH_SAMPLES;
         let ratio = if has_enough { GPU_RATIO } else { GPU_RATIO_OF_FEW };
         let is_faster = our_seconds < ratio * vendor_seconds && our_low < vendor_low && our_high < vendor_high;
-        let spares_host = our_host_seconds <= vendor_host_seconds
-            || our_seconds >= GPU_BOUND_RATIO * our_host_seconds
-                && our_seconds + our_host_seconds < vendor_seconds + vendor_host_seconds;
-        let wins = ours.served > 0 && is_faster && spares_host;
+        let wins = ours.served > 0 && is_faster && our_host_seconds <= vendor_host_seconds;
         Some(Self { vendor_seconds, our_seconds, vendor_host_seconds, our_host_seconds, wins })
     }
 }

@@ -208,3 +208,10 @@ fn numpy_uses_the_library_through_the_example_and_by_preloading() {
         'import numpy; print((numpy.ones((16, 512), \"f\") @ numpy.ones((512, 16), \"f\")).sum())'";
     shell(&sandbox, script).exits(0).says("131072").says("kernel=Deep");
 }
+
+#[test]
+fn a_product_in_pieces_is_replayed_only_with_the_same_arguments() {
+    let script = "cc -I\"$TESTS/../../assets/runtime\" \"$TESTS/replay.c\" && ./a.out";
+    let trace = shell(&Sandbox::new(), script).exits(0).stdout;
+    assert_eq!(trace, format!("ECR1R1 ECR2R2 E E E R1 ECEE {}X1E R2 ", "E ".repeat(10)));
+}

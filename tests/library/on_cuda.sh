@@ -32,6 +32,7 @@ tune() {
 
 # This logic has a kernel that splits K, and so needs a workspace.
 step "$tensile" library create "$here/logic.yaml" -o split --target cuda
+step env TENSILE_READY_MADE=BBS "$tensile" library create -o made --target cuda
 if [ ${#runs[@]} = 0 ]; then
   for type in S HHS; do step tune $type && runs+=("$work/$type"); done
 fi
@@ -39,6 +40,7 @@ wait
 
 step check "$work/split"
 step example
+step env PYTHONPATH=made/examples python3 "$here/pieces.py"
 step python3 split/examples/example_torch.py
 for run in "${runs[@]}"; do
   step check "$run/4_LibraryClient"

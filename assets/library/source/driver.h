@@ -2,7 +2,7 @@
 #ifndef TENSILE_DRIVER_H
 #define TENSILE_DRIVER_H
 
-#include <stddef.h>
+#include "launch.h"
 
 typedef unsigned long long tensile_id;
 
@@ -29,6 +29,14 @@ typedef unsigned long long tensile_id;
     X(retain_context, "cuDevicePrimaryCtxRetain", "", IF_FOUND, void **, int)                                      \
     X(get_pointer_attribute, "cuPointerGetAttribute", "", IF_FOUND, void *, int, const void *)                     \
     X(set_function_attribute, "cuFuncSetAttribute", "", IF_FOUND, void *, int, int)                                \
+    X(create_stream, "cuStreamCreate", "", IF_FOUND, void **, unsigned)                                            \
+    X(destroy_stream, "cuStreamDestroy_v2", "", IF_FOUND, void *)                                                  \
+    X(begin_capture, "cuStreamBeginCapture_v2", "", IF_FOUND, void *, int)                                         \
+    X(end_capture, "cuStreamEndCapture", "", IF_FOUND, void *, void **)                                            \
+    X(instantiate, "cuGraphInstantiateWithFlags", "", IF_FOUND, void **, void *, unsigned long long)               \
+    X(launch_graph, "cuGraphLaunch", "", IF_FOUND, void *, void *)                                                 \
+    X(destroy_graph, "cuGraphDestroy", "", IF_FOUND, void *)                                                       \
+    X(destroy_instance, "cuGraphExecDestroy", "", IF_FOUND, void *)                                                \
     X(create_object, "cuUserObjectCreate", "", IF_FOUND, void **, void *, void (*)(void *), unsigned, unsigned)    \
     X(retain_object, "cuGraphRetainUserObject", "", IF_FOUND, void *, void *, unsigned, unsigned)
 
@@ -46,12 +54,19 @@ extern tensile_calls tensile_call;
 int tensile_relax_capture(void);
 void tensile_restore_capture(int mode);
 
-/* workspace.c. Both return the driver's status. `pool` is the first workspace of the current context. */
+/* replay.c. `tensile_enqueue` for a product that is made in pieces. `*replays` is null at first. */
+typedef struct tensile_replays tensile_replays;
+int tensile_enqueue_or_replay(tensile_replays **replays, const tensile_driver *driver, const tensile_launch *launch,
+                              const tensile_functions *functions, const tensile_args *args, void *stream);
+
+/* workspace.c. The first two return the driver's status. `pool` is the first workspace of the current context. */
 typedef struct tensile_workspace tensile_workspace;
 int tensile_take_workspace(tensile_workspace **pool, size_t bytes, void *stream, tensile_workspace **taken, void **memory);
 int tensile_return_workspace(tensile_workspace *taken, void *stream);
+/* The replays of the products that use a workspace, or null if the caller's stream is being captured. */
+tensile_replays **tensile_replays_in(tensile_workspace *taken);
 
-/* CUDA and HIP have the same number for it. */
-enum { DRIVER_OUT_OF_MEMORY = 2 };
+/* CUDA and HIP have the same numbers for these. */
+enum { DRIVER_OUT_OF_MEMORY = 2, CAPTURE_MODE_RELAXED = 2 };
 
 #endif

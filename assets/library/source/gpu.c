@@ -2,7 +2,6 @@
 #include "catalogue.h"
 #include "convert.h"
 #include "driver.h"
-#include "launch.h"
 
 /* Values from cuda.h and hip_runtime_api.h. */
 enum {
@@ -10,7 +9,6 @@ enum {
     HIP_ATTRIBUTE_MAJOR_VERSION = 23,
     POINTER_DEVICE_ORDINAL = 9,
     MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
-    CAPTURE_MODE_RELAXED = 2,
     INVALID_IMAGE = 200,
     NO_BINARY_FOR_GPU = 209,
     INVALID_KERNEL_FILE = 218,
@@ -186,7 +184,10 @@ int tensile_start(const tensile_kernel *kernel, tensile_args *args, void *stream
     tensile_workspace *workspace = NULL;
     if (!status && bytes) status = tensile_take_workspace(&current->workspaces, bytes, stream, &workspace, &args->workspace);
     if (status) return translate(status);
-    status = tensile_enqueue(&current->driver, &kernel->launch, &current->modules[kernel->code].functions, args, stream);
+    const tensile_functions *functions = &current->modules[kernel->code].functions;
+    tensile_replays **replays = tensile_is_in_pieces(&kernel->launch, args) ? tensile_replays_in(workspace) : NULL;
+    status = replays ? tensile_enqueue_or_replay(replays, &current->driver, &kernel->launch, functions, args, stream)
+                     : tensile_enqueue(&current->driver, &kernel->launch, functions, args, stream);
     int returned = workspace ? tensile_return_workspace(workspace, stream) : 0;
     return translate(status ? status : returned);
 }

@@ -2,7 +2,6 @@
  * none is ever freed, since that would wait for the device. An idle one is reused instead. */
 #include "catalogue.h"
 #include "driver.h"
-#include "launch.h"
 
 /* Values from cuda.h, which HIP shares. */
 enum { EVENT_DISABLE_TIMING = 2, CAPTURE_ACTIVE = 1, OBJECT_NO_DESTRUCTOR_SYNC = 1, GRAPH_OBJECT_MOVE = 1 };
@@ -27,6 +26,7 @@ struct tensile_workspace {
     /* A graph may be replayed at any time and on any stream, so it keeps the workspace until it is destroyed. */
     atomic_int is_in_graph;
     tensile_id capture;
+    tensile_replays *replays;
 };
 
 typedef struct {
@@ -120,6 +120,10 @@ int tensile_take_workspace(tensile_workspace **pool, size_t bytes, void *stream,
     tensile_restore_capture(mode);
     unlock_mutex(&pools);
     return status;
+}
+
+tensile_replays **tensile_replays_in(tensile_workspace *taken) {
+    return atomic_load(&taken->is_in_graph) ? NULL : &taken->replays;
 }
 
 int tensile_return_workspace(tensile_workspace *taken, void *stream) {

@@ -44,7 +44,8 @@ impl Sources {
             sources.add("examples", assets!("library/examples": "example_numpy.py"));
             sources.add("examples", assets!("library/examples/cpu": "example.c"));
         } else {
-            sources.add("source", assets!("library/source": "driver.h", "gpu.c", "workspace.c", "convert.cpp"));
+            sources.add("source", assets!("library/source": "driver.h", "gpu.c", "workspace.c", "replay.c"));
+            sources.add("source", assets!("library/source": "convert.cpp"));
             sources.add("examples", assets!("library/examples/gpu": "example.c"));
         }
         sources

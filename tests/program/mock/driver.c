@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "mock.h"
 
@@ -24,7 +25,12 @@ static int waiting_count;
 
 void mock_launch(char letter, void *stream, double microseconds) {
     assert(stream == PROGRAM_STREAM);
-    if (mock.launches < (int)sizeof mock.trace - 1) mock.trace[mock.launches] = letter;
+    if (mock.launches < (int)sizeof mock.trace - 1) {
+        mock.trace[mock.launches] = letter;
+        /* The host's time is real. */
+        if (letter == 'V') usleep(5000);
+        if (letter == 'O' && mock.is_slow_to_launch) usleep(50000);
+    }
     mock.launches++;
     if (!mock.is_capturing) clock_microseconds += microseconds;
 }

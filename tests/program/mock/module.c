@@ -34,6 +34,7 @@ int work(const char *mode) {
     handle.pointer_mode = !strcmp(mode, "scalars");
     handle.math_mode = !strcmp(mode, "tf32") ? 3 : !strcmp(mode, "pedantic") ? 2 : 16;
     handle.status = !strcmp(mode, "refused") ? 15 : 0;
+    mock.is_slow_to_launch = !strcmp(mode, "host");
     mock.device = !strcmp(mode, "device");
     if (!strcmp(mode, "batched")) {
         batched_step(64, 99);

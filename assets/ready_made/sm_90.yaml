@@ -675,75 +675,72 @@
       solution: {DepthU: 32, EarlyStart: false, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Fma, LdsStages: 4, SplitToFill: 1, StreamK: 0, ThreadTile: [4, 4], WorkGroup: [8, 4, 8]}
       microseconds: [1592.0, 1160.0, 1761.0, 1232.0, 51.39, 143.1, 1500.0, 212.3, 60.2, 1099.0, 215.5, 1636.0, 1436.0, 32.32, 17.79, 203.4, 31.73, 299.3, 385.0, 309.0, 168.0, 449.7, 942.4, 228.3, 8.534]
 
-# Z, with --budget 140
+# Z, with --budget 250
 - targets: [sm_90]
   inputs: [Z]
   layouts: [NN]
   measured: &Z {device: NVIDIA H200, type: Z, units: 132, sizes: [[2048, 3840, 1, 1024], [1600, 3072, 1, 1216], [1856, 2816, 1, 1792], [3072, 1856, 1, 1088], [1472, 624, 1, 128], [704, 672, 1, 1536], [1984, 1680, 1, 2432], [768, 960, 1, 1472], [1280, 864, 1, 128], [1600, 1984, 1, 1856], [9984, 24, 1, 3456], [10112, 160, 1, 5696], [9472, 352, 1, 2304], [3904, 2, 1, 2176], [3648, 4, 1, 1088], [9344, 16, 1, 5376], [1280, 64, 1, 1088], [5760, 128, 1, 2112], [768, 16, 1, 160000], [256, 8, 1, 409600], [64, 80, 576, 128], [160, 256, 256, 64], [1665, 1021, 1, 1221], [45, 6721, 1, 1600], [320, 64, 1, 640]]}
   kernels:
     - &Z_NN_0
-      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 1, StreamK: 1, ThreadTile: [4, 2], WorkGroup: [8, 16, 1]}
-      microseconds: [1116.0, 880.7, 1355.0, 918.7, 29.92, 118.5, 1138.0, 171.0, 34.49, 825.8, 226.2, 1362.0, 1132.0, 69.35, 36.78, 251.9, 29.95, 230.6, 840.1, 725.0, 89.67, 162.8, 375.5, 117.0, 12.83]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 1, ThreadTile: [10, 2], WorkGroup: [4, 32, 1]}
+      microseconds: [1073.0, 836.2, 1326.0, 892.9, 28.02, 161.2, 1094.0, 176.2, 35.01, 781.8, 337.3, 1517.0, 1170.0, 99.4, 52.13, 499.2, 25.24, 214.5, 1246.0, 1119.0, 122.0, 144.8, 306.2, 158.5, 16.82]
     - &Z_NN_1
-      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 2, StreamK: 0, ThreadTile: [4, 2], WorkGroup: [16, 8, 1]}
-      microseconds: [1265.0, 963.7, 1493.0, 1018.0, 33.78, 130.6, 1306.0, 190.2, 40.03, 898.7, 286.6, 1454.0, 1249.0, 39.74, 23.61, 227.6, 23.43, 259.9, 464.1, 411.8, 90.14, 218.0, 459.1, 148.9, 10.99]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 1, ThreadTile: [4, 2], WorkGroup: [16, 8, 1]}
+      microseconds: [1171.0, 885.1, 1386.0, 942.2, 30.24, 117.6, 1147.0, 172.5, 36.12, 843.0, 191.2, 1360.0, 1127.0, 40.52, 22.99, 197.6, 25.77, 232.0, 494.3, 401.3, 83.33, 202.9, 464.6, 147.6, 12.29]
     - &Z_NN_2
-      solution: {DepthU: 32, EarlyStart: false, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 1, StreamK: 0, ThreadTile: [8, 1], WorkGroup: [4, 8, 4]}
-      microseconds: [2142.0, 1615.0, 2474.0, 1666.0, 57.44, 207.3, 2131.0, 298.2, 67.49, 1573.0, 247.0, 2462.0, 2075.0, 35.2, 19.47, 284.2, 36.78, 438.4, 799.3, 390.3, 169.6, 429.6, 853.2, 217.6, 9.598]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, LdsStages: 3, SplitToFill: 2, StreamK: 1, ThreadTile: [12, 1], WorkGroup: [4, 32, 1]}
+      microseconds: [1112.0, 856.2, 1332.0, 893.5, 28.87, 148.6, 1098.0, 189.3, 34.93, 845.6, 188.1, 1317.0, 1076.0, 52.0, 30.25, 251.7, 29.29, 247.1, 624.4, 554.4, 116.0, 174.7, 326.1, 96.18, 14.93]
     - &Z_NN_3
-      solution: {DepthU: 8, EarlyStart: true, GlobalLoadVectorWidthA: 1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 2, StreamK: 1, ThreadTile: [8, 2], WorkGroup: [8, 16, 1]}
-      microseconds: [1146.0, 915.8, 1390.0, 936.4, 36.41, 128.3, 1163.0, 209.7, 37.27, 832.7, 179.5, 1335.0, 1198.0, 49.44, 29.58, 248.8, 31.2, 282.2, 586.3, 500.9, 89.83, 173.6, 327.3, 115.5, 15.55]
+      solution: {DepthU: 32, EarlyStart: false, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 0, ThreadTile: [8, 1], WorkGroup: [4, 8, 4]}
+      microseconds: [2134.0, 1611.0, 2478.0, 1654.0, 55.5, 201.7, 2136.0, 294.3, 65.23, 1573.0, 245.9, 2480.0, 2078.0, 34.79, 19.62, 280.6, 36.68, 435.6, 1417.0, 3527.0, 169.3, 426.0, 856.4, 221.9, 9.112]
 - targets: [sm_90]
   inputs: [Z]
   layouts: [NT]
   measured: *Z
   kernels:
     - &Z_NT_0
-      solution: {DepthU: 8, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, LdsStages: 3, SplitToFill: 0, StreamK: 1, ThreadTile: [8, 4], WorkGroup: [8, 16, 1]}
-      microseconds: [1105.0, 862.8, 1308.0, 902.0, 31.11, 142.9, 1150.0, 242.4, 53.75, 820.1, 517.9, 1494.0, 1240.0, 95.0, 49.41, 491.8, 29.78, 325.1, 1182.0, 1020.0, 117.2, 183.9, 319.2, 126.5, 21.25]
+      solution: {DepthU: 8, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 1, ThreadTile: [8, 2], WorkGroup: [8, 16, 1]}
+      microseconds: [1037.0, 826.2, 1310.0, 891.7, 31.01, 128.8, 1116.0, 166.0, 42.18, 792.3, 280.8, 1258.0, 1064.0, 51.87, 28.91, 251.7, 24.59, 225.2, 604.2, 517.1, 89.72, 184.5, 315.6, 132.0, 14.02]
     - &Z_NT_1
-      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 2, StreamK: 0, ThreadTile: [4, 2], WorkGroup: [16, 8, 1]}
-      microseconds: [1302.0, 961.8, 1488.0, 1013.0, 33.51, 137.8, 1320.0, 199.4, 39.64, 936.8, 260.0, 1477.0, 1249.0, 40.23, 23.94, 232.7, 24.16, 265.5, 466.5, 414.3, 91.45, 221.3, 463.0, 166.1, 11.18]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 1, ThreadTile: [4, 2], WorkGroup: [16, 8, 1]}
+      microseconds: [1167.0, 881.0, 1364.0, 949.3, 30.68, 117.7, 1162.0, 170.5, 36.42, 845.0, 192.2, 1359.0, 1125.0, 40.3, 23.0, 196.7, 25.72, 231.6, 498.7, 403.4, 84.6, 204.3, 466.6, 157.5, 12.16]
     - &Z_NT_2
-      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 1, StreamK: 1, ThreadTile: [4, 2], WorkGroup: [8, 16, 1]}
-      microseconds: [1131.0, 868.6, 1322.0, 907.6, 29.7, 118.2, 1163.0, 172.7, 34.52, 819.7, 227.5, 1302.0, 1123.0, 68.71, 36.38, 252.9, 29.93, 229.5, 847.0, 730.3, 90.55, 163.8, 384.8, 124.7, 12.81]
+      solution: {DepthU: 32, EarlyStart: false, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 0, ThreadTile: [8, 1], WorkGroup: [4, 8, 4]}
+      microseconds: [2147.0, 1623.0, 2513.0, 1687.0, 59.61, 201.7, 2154.0, 297.6, 69.18, 1592.0, 247.6, 2476.0, 2085.0, 36.94, 20.42, 258.8, 36.76, 435.0, 1405.0, 3498.0, 170.6, 443.2, 893.2, 254.0, 9.314]
     - &Z_NT_3
-      solution: {DepthU: 32, EarlyStart: false, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 1, StreamK: 0, ThreadTile: [8, 1], WorkGroup: [4, 8, 4]}
-      microseconds: [2151.0, 1636.0, 2516.0, 1698.0, 56.79, 205.9, 2154.0, 302.2, 68.1, 1590.0, 245.1, 2457.0, 2081.0, 37.49, 20.56, 279.8, 37.06, 439.8, 795.6, 388.3, 172.1, 433.5, 890.8, 249.2, 9.637]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, LdsStages: 3, SplitToFill: 2, StreamK: 1, ThreadTile: [12, 1], WorkGroup: [4, 32, 1]}
+      microseconds: [1102.0, 856.8, 1319.0, 895.5, 29.26, 152.5, 1150.0, 183.5, 34.52, 821.2, 188.1, 1316.0, 1090.0, 51.61, 29.7, 252.3, 29.83, 246.6, 625.2, 552.6, 116.5, 176.3, 326.2, 101.2, 15.18]
 - targets: [sm_90]
   inputs: [Z]
   layouts: [TN]
   measured: *Z
   kernels:
     - &Z_TN_0
-      solution: {DepthU: 8, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, LdsStages: 3, SplitToFill: 0, StreamK: 1, ThreadTile: [8, 4], WorkGroup: [8, 16, 1]}
-      microseconds: [1095.0, 845.8, 1294.0, 885.7, 31.09, 143.8, 1138.0, 237.9, 54.35, 810.3, 514.2, 1502.0, 1208.0, 94.3, 48.16, 476.7, 29.5, 319.2, 1174.0, 995.7, 117.4, 182.4, 321.9, 125.5, 21.34]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 1, ThreadTile: [10, 2], WorkGroup: [4, 32, 1]}
+      microseconds: [1048.0, 821.8, 1294.0, 880.3, 27.59, 153.7, 1081.0, 175.0, 34.24, 778.2, 321.2, 1525.0, 1164.0, 98.11, 52.06, 497.0, 25.06, 213.0, 1236.0, 1103.0, 119.9, 142.0, 305.1, 156.7, 16.69]
     - &Z_TN_1
-      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 2, StreamK: 0, ThreadTile: [4, 2], WorkGroup: [16, 8, 1]}
-      microseconds: [1266.0, 953.5, 1474.0, 991.8, 33.15, 132.6, 1305.0, 190.8, 38.99, 924.6, 255.9, 1418.0, 1241.0, 40.11, 23.48, 223.1, 23.35, 257.3, 477.8, 427.7, 89.72, 216.0, 466.9, 133.7, 11.1]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 1, ThreadTile: [4, 2], WorkGroup: [16, 8, 1]}
+      microseconds: [1147.0, 870.3, 1348.0, 930.2, 28.85, 112.9, 1142.0, 171.0, 35.84, 833.9, 185.9, 1371.0, 1117.0, 40.84, 23.68, 205.6, 26.88, 226.5, 503.1, 425.6, 83.87, 200.6, 468.4, 109.0, 12.6]
     - &Z_TN_2
-      solution: {DepthU: 16, EarlyStart: false, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 2, StreamK: 0, ThreadTile: [4, 1], WorkGroup: [4, 32, 1]}
-      microseconds: [1273.0, 947.4, 1492.0, 987.1, 30.69, 136.6, 1299.0, 182.5, 35.16, 934.2, 199.3, 1476.0, 1212.0, 51.25, 27.69, 288.6, 27.52, 251.6, 690.4, 558.1, 102.3, 192.4, 532.4, 94.12, 9.823]
-    - &Z_TN_3
       solution: {DepthU: 32, EarlyStart: false, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 0, StreamK: 0, ThreadTile: [8, 1], WorkGroup: [4, 8, 4]}
-      microseconds: [2052.0, 1522.0, 2380.0, 1572.0, 55.02, 199.0, 2063.0, 284.0, 65.42, 1481.0, 237.2, 2374.0, 1932.0, 36.44, 19.5, 264.3, 35.0, 390.3, 1481.0, 3730.0, 164.2, 428.8, 852.7, 160.5, 9.361]
+      microseconds: [2071.0, 1533.0, 2387.0, 1588.0, 57.63, 198.8, 2075.0, 286.8, 67.84, 1491.0, 240.3, 2393.0, 1943.0, 37.3, 20.11, 261.8, 36.05, 395.5, 1482.0, 3704.0, 164.8, 428.9, 860.4, 161.1, 9.395]
+    - &Z_TN_3
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, LdsStages: 3, SplitToFill: 2, StreamK: 1, ThreadTile: [12, 1], WorkGroup: [4, 32, 1]}
+      microseconds: [1112.0, 851.7, 1295.0, 874.8, 27.92, 144.3, 1157.0, 202.0, 36.49, 789.0, 177.1, 1288.0, 1081.0, 49.78, 29.4, 247.4, 28.96, 268.4, 618.7, 538.9, 113.9, 166.0, 324.6, 90.37, 14.5]
 - targets: [sm_90]
   inputs: [Z]
   layouts: [TT]
   measured: *Z
   kernels:
     - &Z_TT_0
-      solution: {DepthU: 8, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, LdsStages: 3, SplitToFill: 0, StreamK: 1, ThreadTile: [8, 4], WorkGroup: [8, 16, 1]}
-      microseconds: [1116.0, 837.7, 1315.0, 890.6, 31.05, 142.2, 1157.0, 233.4, 54.32, 810.5, 536.3, 1566.0, 1311.0, 97.19, 50.46, 483.5, 29.49, 321.4, 1144.0, 990.7, 116.5, 183.1, 312.1, 123.5, 21.18]
+      solution: {DepthU: 8, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 1, ThreadTile: [8, 2], WorkGroup: [8, 16, 1]}
+      microseconds: [1021.0, 813.1, 1283.0, 873.2, 28.14, 129.0, 1094.0, 166.8, 34.56, 775.7, 267.6, 1235.0, 1070.0, 55.44, 29.85, 271.1, 25.07, 225.0, 667.4, 575.5, 85.89, 174.9, 332.1, 126.2, 14.17]
     - &Z_TT_1
-      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: 1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 2, StreamK: 1, ThreadTile: [4, 2], WorkGroup: [16, 8, 1]}
-      microseconds: [1216.0, 925.9, 1439.0, 977.1, 33.4, 128.2, 1230.0, 183.2, 40.46, 895.2, 203.1, 1450.0, 1191.0, 40.51, 24.65, 204.6, 27.47, 265.4, 534.9, 438.8, 89.56, 217.4, 469.5, 118.4, 13.95]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 2, StreamK: 0, ThreadTile: [4, 2], WorkGroup: [8, 8, 2]}
+      microseconds: [1277.0, 961.1, 1499.0, 1000.0, 34.25, 133.9, 1306.0, 181.3, 39.52, 942.8, 189.3, 1472.0, 1214.0, 40.58, 22.6, 204.2, 25.99, 256.5, 472.8, 416.4, 94.28, 210.9, 555.4, 140.1, 9.868]
     - &Z_TT_2
-      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 1, StreamK: 1, ThreadTile: [4, 2], WorkGroup: [8, 16, 1]}
-      microseconds: [1135.0, 879.2, 1365.0, 921.2, 30.11, 117.5, 1189.0, 170.7, 34.9, 832.7, 240.6, 1368.0, 1126.0, 71.08, 37.43, 254.6, 29.65, 232.8, 835.2, 716.9, 89.4, 162.6, 384.0, 116.4, 12.77]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, LdsStages: 3, SplitToFill: 2, StreamK: 1, ThreadTile: [12, 1], WorkGroup: [4, 32, 1]}
+      microseconds: [1069.0, 856.2, 1349.0, 907.7, 29.21, 150.9, 1129.0, 210.9, 37.38, 790.4, 179.7, 1245.0, 1101.0, 50.59, 27.87, 245.6, 28.7, 272.6, 622.3, 538.9, 113.8, 167.2, 322.5, 94.13, 14.44]
     - &Z_TT_3
-      solution: {DepthU: 32, EarlyStart: false, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 1, StreamK: 0, ThreadTile: [8, 1], WorkGroup: [4, 8, 4]}
-      microseconds: [2068.0, 1544.0, 2440.0, 1620.0, 56.17, 200.4, 2087.0, 288.5, 66.64, 1502.0, 242.2, 2358.0, 1945.0, 36.66, 20.62, 255.0, 35.93, 394.6, 795.3, 418.8, 165.8, 435.5, 885.8, 181.0, 9.5]
-    - &Z_TT_4
-      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: 1, InnerUnroll: 1, KernelFamily: Mma, SplitToFill: 2, StreamK: 1, ThreadTile: [4, 2], WorkGroup: [8, 16, 1]}
-      microseconds: [1148.0, 872.2, 1355.0, 923.7, 31.07, 139.3, 1185.0, 180.9, 35.55, 852.9, 241.5, 1371.0, 1132.0, 52.72, 29.87, 349.4, 25.39, 247.2, 606.1, 508.1, 90.26, 162.6, 377.8, 145.3, 13.67]
+      solution: {DepthU: 16, EarlyStart: true, GlobalLoadVectorWidthA: -1, GlobalLoadVectorWidthB: -1, InnerUnroll: 2, KernelFamily: Mma, SplitToFill: 0, StreamK: 1, ThreadTile: [10, 2], WorkGroup: [4, 32, 1]}
+      microseconds: [1045.0, 824.2, 1291.0, 886.5, 28.16, 160.9, 1103.0, 175.6, 34.37, 779.9, 323.9, 1478.0, 1190.0, 100.2, 49.16, 494.8, 24.83, 212.1, 1223.0, 1096.0, 120.9, 141.6, 303.4, 158.3, 16.78]

@@ -48,12 +48,18 @@ struct fragments {
         return same_bits<double>(same_bits<unsigned long long>(value) ^ zero ^ (unsigned long long)is_negated << 63);
     }
 
-    // a b = Re(a) b + Im(a) (i b), which takes the same four real products as on the vector unit.
+    // a b = Re(a) b + Im(a) (i b), which takes the same four real products as on the vector unit. With JOINS_PARTS one
+    // instruction makes both terms, which is faster and takes more registers.
     DEVICE void multiply(double (&sums)[4], int i, int j) const {
         double real = b[j].at[0].real;
         double imaginary = CONJUGATE_B ? -b[j].at[0].imaginary : b[j].at[0].imaginary;
-        multiply_doubles<1>(sums, {a[i].at[0].real}, {{real, imaginary}});
-        multiply_doubles<1>(sums, {a[i].at[0].imaginary}, {{copied(imaginary, !CONJUGATE_A), copied(real, CONJUGATE_A)}});
+        double turned[2] = {copied(imaginary, !CONJUGATE_A), copied(real, CONJUGATE_A)};
+        if constexpr (JOINS_PARTS) {
+            multiply_doubles<2>(sums, {a[i].at[0].real, a[i].at[0].imaginary}, {{real, imaginary}, {turned[0], turned[1]}});
+        } else {
+            multiply_doubles<1>(sums, {a[i].at[0].real}, {{real, imaginary}});
+            multiply_doubles<1>(sums, {a[i].at[0].imaginary}, {{turned[0], turned[1]}});
+        }
     }
 #else
     static constexpr int K_GROUPS = STEP_K / 4;

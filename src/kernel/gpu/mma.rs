@@ -64,25 +64,21 @@ struct Instruction {
     /// The bytes of an element of A or B as the instruction takes it.
     operand_bytes: i64,
     sum_registers: i64,
+    /// One instruction takes both parts of a complex A; see mma_double.h.
+    joins_parts: bool,
 }
 
 impl Instruction {
     fn new(problem: &ProblemType, solution: &Solution, gpu: &Gpu) -> Self {
-        match problem.input {
-            DataType::Int8 => {
-                // See INTERLEAVED_M in mma_layout.h.
-                let rows = if problem.transpose_a() { 8 } else { 16 };
-                Self { block: [rows, 16], step_k: 32, operand_bytes: 1, sum_registers: 1 }
-            }
-            DataType::Half | DataType::BFloat16 => {
-                Self { block: [8, 16], step_k: 16, operand_bytes: 2, sum_registers: 1 }
-            }
-            input if input.is_complex() => Self { block: [8, 8], step_k: 4, operand_bytes: 16, sum_registers: 4 },
-            _ => {
-                let step_k = if gpu.generation >= 90 && solution.int("InnerUnroll") > 1 { 8 } else { 4 };
-                Self { block: [8, 16], step_k, operand_bytes: 8, sum_registers: 2 }
-            }
-        }
+        let is_long = gpu.generation >= 90 && solution.int("InnerUnroll") > 1;
+        let (block, step_k, operand_bytes, sum_registers) = match problem.input {
+            // See INTERLEAVED_M in mma_layout.h.
+            DataType::Int8 => ([if problem.transpose_a() { 8 } else { 16 }, 16], 32, 1, 1),
+            DataType::Half | DataType::BFloat16 => ([8, 16], 16, 2, 1),
+            input if input.is_complex() => ([8, 8], 4, 16, 4),
+            _ => ([8, 16], if is_long { 8 } else { 4 }, 8, 2),
+        };
+        Self { block, step_k, operand_bytes, sum_registers, joins_parts: is_long && problem.input.is_complex() }
     }
 }
 
@@ -111,7 +107,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     let shape = Shape::of(solution)?;
     let Shape { tile, local_split, .. } = shape;
     let instruction = Instruction::new(problem, solution, gpu);
-    let Instruction { step_k, operand_bytes, sum_registers, .. } = instruction;
+    let Instruction { step_k, operand_bytes, sum_registers, joins_parts, .. } = instruction;
     let warps = warps(&shape, &instruction)?;
     let threads = 32 * warps[0] * warps[1] * local_split;
     let depth = shape.depth(problem, solution, step_k * local_split);
@@ -119,7 +115,7 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
 
     let warp_m = tile[0] / warps[0];
     let warp_n = tile[1] / warps[1];
-    let fragments = (warp_m + warp_n) * step_k * operand_bytes / 128;
+    let fragments = (warp_m + warp_n * (1 + i64::from(joins_parts))) * step_k * operand_bytes / 128;
     let registers = warp_m * warp_n / 32 * sum_registers + 2 * fragments + SPARE_REGISTERS;
     let groups_in_registers = REGISTER_FILE / (round_up(threads, 128) * round_up(registers, 8).max(64));
     REGISTERS.require_at_most(registers, 256)?;
@@ -129,7 +125,8 @@ fn derive(problem: &ProblemType, solution: &Solution, target: &Target) -> Result
     let default_stages = (share_of_lds / Pipeline::stage_bytes(problem, &panels)).clamp(3, 4);
     let groups = REGISTER_FILE / (round_up(threads, 128) * (registers + 24));
     let pipeline = Pipeline { shape, threads, depth, step_k, panels, groups, default_stages };
-    pipeline.derive(problem, solution, gpu, &[("WARPS_M", warps[0]), ("WARPS_N", warps[1])])
+    let constants = [("WARPS_M", warps[0]), ("WARPS_N", warps[1]), ("JOINS_PARTS", joins_parts.into())];
+    pipeline.derive(problem, solution, gpu, &constants)
 }
 
 fn panel(problem: &ProblemType, solution: &Solution, operand: usize, extent: i64, depth: i64) -> Panel {

@@ -85,10 +85,10 @@ void tensile_cpu_terms(const tensile_launch *launch, const tensile_traits *trait
     const float rows = divide_up(m, lanes) * lanes, columns = panels * (float)traits->grain_n;
     const float split = least((float)launch->split, divide_up(k, 16));
 
-    /* A kernel takes a thread for about every 8000 cycles of work; see `threads_for` in tasks.h. */
+    /* From 16000 cycles of work on, a kernel takes a thread for about every 3000; see `threads_for` in tasks.h. */
     const float cycles = batch * (k * (m * n / (2 * lanes) + (m + n) * input / 8) + 20 * (k + n) + m * n / 2);
     const float available = launch->threads > 0 ? least((float)launch->threads, (float)units) : (float)units;
-    const float threads = most(1, least(available, divide_up(cycles, 8000) - 1)), each = batch / threads;
+    const float threads = cycles < 16000 ? 1 : least(available, divide_up(cycles, 3000) - 1), each = batch / threads;
     const float rereading_a = each * rows * k * input * panels / CORE_RATE;
     const float all[TENSILE_TERMS] = {
         /* The call, and handing work to other threads. */

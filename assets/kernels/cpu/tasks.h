@@ -6,8 +6,10 @@
 /* The approximate size limit of each buffer: a copy of A, one of B, a task's own sums, and what all tasks share. */
 #define BUFFER_REALS ((6 << 20) / REAL_BYTES)
 
-/* Handing work to another thread pays off from this many cycles on. */
-#define CYCLES_PER_THREAD 8000
+/* Handing work to a second thread pays off if it gets HANDOVER_CYCLES. Further threads start at the same time, and so
+ * need less work. */
+#define HANDOVER_CYCLES 8000
+#define CYCLES_PER_THREAD 3000
 
 struct range {
     extent start, length;
@@ -257,7 +259,8 @@ INLINE float cycles(struct shape block, struct options options) {
 
 INLINE int threads_for(float work, const tensile_launch *launch, const tensile_pool *pool) {
     int available = launch->threads > 0 ? least(launch->threads, pool->threads) : pool->threads;
-    return work >= (float)available * CYCLES_PER_THREAD ? available : most((extent)(work / CYCLES_PER_THREAD), 1);
+    if (work < 2 * HANDOVER_CYCLES) return 1;
+    return work >= (float)available * CYCLES_PER_THREAD ? available : (int)(work / CYCLES_PER_THREAD);
 }
 
 INLINE struct shape largest_piece(const struct plan *plan, struct shape parts) {
@@ -277,7 +280,7 @@ OUTLINED float cut(const struct plan *plan, int count, extent split, struct shap
             struct shape parts = {least(down, limit.rows), least(count / deep / down, limit.columns), split * deep};
             struct shape task = largest_piece(plan, parts);
             float cost = cycles(task, plan->options);
-            if (deep > 1) cost += 1.5f * task.rows * task.columns + CYCLES_PER_THREAD;
+            if (deep > 1) cost += 1.5f * task.rows * task.columns + HANDOVER_CYCLES;
             /* Two threads that share a column cause false sharing where their rows meet. */
             if (down > 1) cost += 30.0f * task.columns;
             if (cost < lowest) {
@@ -306,7 +309,7 @@ INLINE struct shape choose_parts(const struct plan *plan, int threads, extent sp
     struct shape finer = parts;
     const float coarse = cut(plan, count, split, limit, &parts);
     const extent wanted = plan->method->tasks_per_thread * threads;
-    while (products * count < wanted && coarse > 40.0f * CYCLES_PER_THREAD * count) {
+    while (products * count < wanted && coarse > 40.0f * HANDOVER_CYCLES * count) {
         if (cut(plan, count *= 2, split, limit, &finer) > 1.025f * coarse) break;
         parts = finer;
     }

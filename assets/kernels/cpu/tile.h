@@ -41,7 +41,7 @@ OUTLINED void write_partial_tile(const struct stack *stack, const vector *sums) 
 #define EACH_SUM EACH_COLUMN EACH_VECTOR
 
 #define MAX_B_STARTS ((TILE_COLUMNS + 3) / 4)
-#define EACH_B_START UNROLLED for (int i = 0; i < (is_b_transposed ? 1 : MAX_B_STARTS); i++)
+#define EACH_B_START UNROLLED for (int i = 0; i < b_starts; i++)
 
 /* A tile's current position in its panels. */
 struct cursor {
@@ -87,6 +87,7 @@ INLINE void write_tile(const int vectors, vector sums[][TILE_VECTORS], const str
 INLINE void multiply_vectors(const int vectors, const int is_b_transposed, struct stack *stack) {
     /* With few sums each multiply-add would wait for the one before, so odd steps of K get sums of their own. */
     const int alternates = vectors * TILE_COLUMNS <= 6;
+    const int b_starts = is_b_transposed ? 1 : MAX_B_STARTS;
     vector sums[TILE_COLUMNS][TILE_VECTORS], odd_sums[TILE_COLUMNS][TILE_VECTORS];
     EACH_SUM sums[column][v] = odd_sums[column][v] = (vector){0};
     struct cursor at = {stack->a.start, {0}, stride_of(stack->a.step), stride_of(stack->b.step)};

@@ -144,13 +144,12 @@ fn explore(problem: &ProblemType, target: &Target) -> Vec<Space> {
         one_of(space(&tiles[2..], &blocks[1..2]), &sharing[..2]),
     ];
     spaces.extend(tiles.iter().map(lowest));
-    if !problem.transpose_a() {
-        // A shallow block of operands with short lines stays in the first-level cache, and needs no copy.
-        spaces.push(one_of(
-            space(&tiles[..2], &[64, 128].map(|depth| [blocks[0][0], BLOCK_COLUMNS, depth])),
-            &packing[..1],
-        ));
-    }
+    // A shallow block of operands with short lines stays in the first-level cache, and needs no copy.
+    let shallow = [64, 128].map(|depth| [blocks[0][0], BLOCK_COLUMNS, depth]);
+    spaces.push(one_of(space(&tiles[..2], &shallow), &packing[..1]));
+    // Lines that lie a large power of two apart evict each other, and then prefetching only adds traffic.
+    let deep = [blocks[1], [blocks[0][0] / 2, BLOCK_COLUMNS, 1536]];
+    spaces.push(space(&tiles[..2], &deep).with("PrefetchGlobalRead", [1, 0]));
     spaces
 }
 

@@ -16,6 +16,24 @@ static float divide_up(float a, float b) {
     return whole < quotient ? whole + 1 : whole;
 }
 
+/* Multiplying, loading from the cache and reading memory go on at the same time. */
+typedef struct {
+    float multiplying, loading, reading;
+} overlapped;
+
+static float fourth_power(float x) { return x * x * x * x; }
+
+/* Together they take a little more than the longest, which gets most of that time as its share. So a weight is fitted
+ * only to the sizes that its cost really bounds, and a kernel that was timed only where memory is the limit keeps the
+ * usual weight for its arithmetic. */
+static overlapped shares_of(overlapped alone) {
+    const float longest = most(alone.multiplying, most(alone.loading, alone.reading));
+    const overlapped part = {fourth_power(alone.multiplying / longest), fourth_power(alone.loading / longest),
+                             fourth_power(alone.reading / longest)};
+    const float scale = longest * (0.2f + 0.8f / (part.multiplying + part.loading + part.reading));
+    return (overlapped){scale * part.multiplying, scale * part.loading, scale * part.reading};
+}
+
 void tensile_gpu_terms(const tensile_launch *launch, const tensile_traits *traits, const tensile_args *args, int units,
                        float *terms) {
     const tensile_args plan = tensile_planned(launch, args, units);
@@ -37,6 +55,8 @@ void tensile_gpu_terms(const tensile_launch *launch, const tensile_traits *trait
 
     const float multiplying = tile_m * tile_n * depth / traits->rate;
     const float loading = steps * (rows + columns) * depth * input / CACHE_RATE;
+    const float reading = batch * ((m + n) * k + m * n) * input / ((float)units * MEMORY_RATE);
+    const overlapped busy = shares_of((overlapped){steps * multiplying, 0.6f * loading, reading});
     const float storing = tiles * rows * columns * sum / CACHE_RATE;
     const float slots = (float)(plan.shared_tiles + plan.sharers);
     const float partial_bytes = (split > 1 ? split * m * n * batch : slots * tile_m * tile_n) * sum;
@@ -50,15 +70,15 @@ void tensile_gpu_terms(const tensile_launch *launch, const tensile_traits *trait
         2,
         launch->early_start == TENSILE_EARLY_ALL ? 0.4f : 0,
         /* Whole tiles are multiplied. Work-groups that are resident together hide some of that, and each other's waits. */
-        steps * multiplying,
+        busy.multiplying,
         0.2f * wave_steps * multiplying,
         0.1f * wave_steps,
         0.7f * waves,
         0.3f * has_short_pass * whole_waves,
         /* Operands pass through the cache for each tile, and come from memory once. */
-        0.3f * loading,
+        busy.loading,
         0.3f * steps * (tile_m + tile_n) * depth * input / CACHE_RATE,
-        0.3f * batch * ((m + n) * k + m * n) * input / ((float)units * MEMORY_RATE),
+        busy.reading,
         /* Results are stored. */
         0.5f * storing,
         0.3f * tiles * tile_m * tile_n * sum / CACHE_RATE,

@@ -13,8 +13,9 @@ type Terms = [f64; TERMS];
 /// Each fit is pulled towards a broader one with the weight of so many measurements. That of all kernels together is
 /// pulled towards weights of 1, that of a code object towards all kernels', and a kernel's towards its code object's.
 const COMMON_PRIOR: f64 = 0.05;
-const CODE_PRIOR: f64 = 0.05;
-const KERNEL_PRIOR: f64 = 0.2;
+/// For a code object and for a kernel. The GPU's model needs less correcting.
+const GPU_PRIORS: [f64; 2] = [0.5, 1.0];
+const CPU_PRIORS: [f64; 2] = [0.05, 0.2];
 /// A relative error beyond this is noise or a cost that the model lacks, and counts for less.
 const OUTLIER_ERROR: f64 = 0.1;
 const REWEIGHTINGS: usize = 3;
@@ -53,13 +54,14 @@ pub fn weights(model: &TimeModel, kernels: &[FittedKernel], sizes: &[MeasuredSiz
     let samples: Vec<Vec<Terms>> = kernels.iter().enumerate().map(samples_of).collect();
     let common = regress(&samples.iter().flatten().collect::<Vec<_>>(), [1.0; TERMS], [COMMON_PRIOR; TERMS]);
     let strength = |prior: f64| common.map(|weight| prior / weight.max(0.5).powi(2));
+    let [code_prior, kernel_prior] = if model.platform() == Platform::Cpu { CPU_PRIORS } else { GPU_PRIORS };
     let mut by_code = HashMap::new();
     let weights_of = |(kernel, own): (&FittedKernel, &Vec<Terms>)| {
         let shared = *by_code.entry(kernel.code).or_insert_with(|| {
             let same_code = kernels.iter().zip(&samples).filter(|(other, _)| other.code == kernel.code);
-            regress(&same_code.flat_map(|(_, samples)| samples).collect::<Vec<_>>(), common, strength(CODE_PRIOR))
+            regress(&same_code.flat_map(|(_, samples)| samples).collect::<Vec<_>>(), common, strength(code_prior))
         });
-        regress(&own.iter().collect::<Vec<_>>(), shared, strength(KERNEL_PRIOR))
+        regress(&own.iter().collect::<Vec<_>>(), shared, strength(kernel_prior))
     };
     kernels.iter().zip(&samples).map(weights_of).collect()
 }
@@ -124,4 +126,38 @@ fn weights_are_recovered_in_spite_of_outliers() {
     for (weight, expected) in weights.into_iter().zip([5.0, 0.0, 0.5, 1.0]) {
         assert!((weight - expected).abs() <= 0.03 * expected + 0.01, "{weights:?}");
     }
+}
+
+/// The times are those of an H200's ready-made kernels. Each kernel in turn keeps only those with few columns.
+#[test]
+fn times_that_memory_bounds_do_not_make_a_kernel_seem_fast_at_large_sizes() {
+    use crate::model::problem::{DataType, Dimensions, ProblemType};
+    use crate::{kernel, model::target::Target};
+
+    let problem = ProblemType::gemm([DataType::Half, DataType::Half, DataType::Single], true, false, true);
+    let target = Target::named("sm_90").unwrap();
+    let model = TimeModel::new(&problem, &target, 132, Some(8100.0));
+    let set = kernel::ready_made(&problem, &target);
+    let fitted = |(code, ready): (usize, &kernel::ReadyMade)| {
+        let kernel = kernel::generate(&problem, &ready.solution, &target).unwrap();
+        FittedKernel { code, launch: kernel.launch, traits: model.traits(&kernel, None) }
+    };
+    let kernels: Vec<FittedKernel> = set.iter().enumerate().map(fitted).collect();
+    let times = |kernel: usize| set[kernel].measured.as_ref().unwrap().microseconds.iter().copied();
+    let call = |Dimensions { m, n, batch, k }| Args { m, n, batch, k, leading: [m, m, k, k], ..Args::default() };
+    let mut errors = Vec::new();
+    for limited in 0..set.len() {
+        let mut sizes = Vec::new();
+        for kernel in 0..set.len() {
+            for (size, time) in times(kernel).filter(|(size, _)| kernel != limited || size.n <= 128) {
+                sizes.push(MeasuredSize { call: call(size), microseconds: [vec![0.0; kernel], vec![time]].concat() });
+            }
+        }
+        let weights = weights(&model, &kernels, &sizes)[limited];
+        for (size, time) in times(limited).filter(|(size, _)| size.n >= 300 && size.m * size.n * size.k > 20 << 30) {
+            errors.push((predict(&model, &kernels[limited], &weights, &call(size)) / f64::from(time)).ln());
+        }
+    }
+    let ratio = (errors.iter().sum::<f64>() / errors.len() as f64).exp();
+    assert!((0.85..1.15).contains(&ratio), "the predictions are {ratio} of the times");
 }

@@ -132,7 +132,7 @@ INLINE void multiply_vectors(const int vectors, const int is_b_transposed, struc
 
 /* A program for both layouts of B has a loop for each. */
 INLINE void multiply_tile(const int vectors, struct stack *stack) {
-    if (TRANSPOSE_B == 2 ? stack->is_b_transposed : TRANSPOSE_B) multiply_vectors(vectors, 1, stack);
+    if (TRANSPOSE_B == 2 ? stack->is_b_transposed : TRANSPOSE_B == 1) multiply_vectors(vectors, 1, stack);
     else multiply_vectors(vectors, 0, stack);
 }
 

@@ -6,9 +6,9 @@
 enum { NEIGHBOURS = 24, CACHE_SETS = 4096, CACHE_WAYS = 4 };
 
 /* A prior is averaged in with the neighbours' errors, whose weights add up to 1. It keeps a few measurements from moving
- * the model far, and slightly penalises a kernel that no neighbour measured. Errors are in log2 of time. */
+ * the model far, and penalises a kernel that no neighbour measured. Errors are in log2 of time. */
 static const float PRIOR_WEIGHT = TENSILE_CPU ? 1.5f : 0.6f;
-static const float PRIOR_ERROR = 0.05f;
+static const float PRIOR_ERROR = TENSILE_CPU ? 0.05f : 0.25f;
 
 /* If only the winners are known, a kernel that won no neighbour gets this penalty. Winning HALVING_SHARE of the
  * neighbours halves it. */

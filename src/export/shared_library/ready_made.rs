@@ -9,8 +9,10 @@ use crate::model::problem::{Dimensions, GemmSignature, ProblemType, Size};
 use crate::model::solution::Solution;
 use crate::model::target::Target;
 
-/// Within this squared distance of a tuned size, in log2 of the extents, only the run's own measurements count.
-const TUNED_REACH: f64 = 3.0;
+/// A ready-made row is dropped within this squared distance of a tuned size, in log2 of the extents. One that has times
+/// may lie nearer, since a run times only some of the ready-made kernels at each of its sizes.
+const REACH_OF_LISTED: f64 = 3.0;
+const REACH_OF_TIMED: f64 = 0.25;
 /// Where a kernel is listed for a size but was not timed, it is taken to beat the model by this, in log2 of its time.
 const LISTED_ERROR: f32 = -0.5;
 
@@ -131,7 +133,8 @@ pub fn yield_to_tuned(rows: &mut Vec<TunedSize>) {
     let is_ready_made = |row: &TunedSize| row.source == RowSource::ReadyMade;
     let tuned: Vec<Size> = rows.iter().filter(|row| !is_ready_made(row)).map(|row| row.size.clone()).collect();
     rows.retain(|row| {
-        !is_ready_made(row) || tuned.iter().all(|tuned| squared_distance(tuned, &row.size) > TUNED_REACH)
+        let reach = if row.errors.is_empty() { REACH_OF_LISTED } else { REACH_OF_TIMED };
+        !is_ready_made(row) || tuned.iter().all(|tuned| squared_distance(tuned, &row.size) > reach)
     });
     if rows.iter().any(|row| !row.errors.is_empty()) {
         for row in rows.iter_mut().filter(|row| is_ready_made(row) && row.errors.is_empty()) {
@@ -158,8 +161,10 @@ fn listed_sizes_give_way_to_tuned_ones_and_favour_their_kernels_elsewhere() {
         row(512, 0, RowSource::Logic, vec![Some(0.0)]),
         row(1024, 1, RowSource::ReadyMade, vec![]),
         row(4096, 2, RowSource::ReadyMade, vec![]),
+        row(576, 3, RowSource::ReadyMade, vec![Some(0.0)]),
+        row(1024, 4, RowSource::ReadyMade, vec![Some(0.0)]),
     ];
     yield_to_tuned(&mut rows);
-    assert_eq!(rows.iter().map(|row| row.winner).collect::<Vec<_>>(), [0, 2]);
+    assert_eq!(rows.iter().map(|row| row.winner).collect::<Vec<_>>(), [0, 2, 4]);
     assert_eq!(rows[1].errors, [None, None, Some(LISTED_ERROR)]);
 }

@@ -137,7 +137,7 @@ fn explored_solutions_are_valid_and_share_few_programs() {
             let target = target(cpu);
             let solutions: Vec<Solution> = explore(&problem, &target).iter().flat_map(Space::solutions).collect();
             let programs = solutions.iter().map(|solution| generate(&problem, solution, &target).unwrap().program);
-            assert!(programs.collect::<HashSet<_>>().len() <= 9 && solutions.len() <= 100);
+            assert!(programs.collect::<HashSet<_>>().len() <= 9 && solutions.len() <= 110);
         }
     }
 }

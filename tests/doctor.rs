@@ -162,7 +162,7 @@ fn the_self_test_fails_with_a_compiler_that_makes_wrong_code() {
     let compiler = sandbox.script(
         "cc",
         "for word; do case $word in *.c) grep -q 'define TYPE_A 0' $word || exit 1
-           sed -i 's/define TRANSPOSE_B 0/define TRANSPOSE_B 1/' $word; esac; done; exec cc \"$@\" -O0",
+           sed -i 's/define TRANSPOSE_B [02]/define TRANSPOSE_B 1/' $word; esac; done; exec cc \"$@\" -O0",
     );
     let mut command = sandbox.command(&["doctor", "--self-test", "--target", "cpu"]);
     let outcome = finish(command.env("CC", compiler).env("TENSILE_CACHE_DIR", sandbox.path("cache"))).exits(1);

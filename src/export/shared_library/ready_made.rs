@@ -106,6 +106,14 @@ impl ReadyMadeSizes {
         }
     }
 
+    /// The best speed of one compute unit, or 0 if the kernels were not timed.
+    pub fn unit_gflops(&self, problem: &ProblemType) -> f64 {
+        let gflops = |&(Dimensions { m, n, batch, k }, _, time): &(Dimensions, usize, f32)| {
+            problem.gflops(&problem.with_leading(&[m, n, batch, k]), time.into())
+        };
+        self.microseconds.iter().map(gflops).fold(0.0, f64::max) / f64::from(self.units.unwrap_or(1))
+    }
+
     /// `places` has each candidate's position among the section's kernels. Times from a GPU with other `units` are not used.
     pub fn rows(&self, problem: &ProblemType, places: &[Option<usize>], units: u32) -> Vec<Row> {
         let row = |&(dimensions, winner): &(Dimensions, usize)| {

@@ -233,12 +233,14 @@ impl Plan {
         speeds
     }
 
+    /// The peak of one compute unit or core. Without the device, the best speed that was measured stands for it.
     fn unit_gflops(&self, placement: &Placement, units: u32) -> Option<f64> {
         let peak = placement
             .device
             .as_ref()
             .and_then(|device| Some(device.peak_gflops(&self.problem)? / f64::from(device.units)));
-        let measured = self.wins.values().flatten().map(|win| win.1).fold(0.0, f64::max) / f64::from(units);
+        let best_win = self.wins.values().flatten().map(|win| win.1).fold(0.0, f64::max) / f64::from(units);
+        let measured = best_win.max(self.ready_made.unit_gflops(&self.problem));
         Some(peak.unwrap_or(measured)).filter(|best| (1.0..1e6).contains(best))
     }
 }

@@ -47,8 +47,10 @@ fn a_folder_is_searched_around_and_a_kernel_is_tried_exported_and_run() {
 
 #[test]
 fn a_faster_trial_becomes_the_winner() {
+    // With two threads, each launch may wait for one that another test has taken off its core.
+    let kernel = format!("{SLOW_KERNEL}, {{MaxThreads: [1]}}");
     let sandbox =
-        sandbox_with(&config(SLOW_KERNEL, "{Exact: [96, 80, 1, 1024]}").replace("TransposeB: False", TRANSPOSED_A));
+        sandbox_with(&config(&kernel, "{Exact: [96, 80, 1, 1024]}").replace("TransposeB: False", TRANSPOSED_A));
     sandbox.run(&["tune", "tiny.yaml", "-o", "out", "--target", "cpu"]).exits(0);
     let mut ui = Session::start(&sandbox.command(&["out"]));
     ui.sees("1 winner").sees("· cpu").keys("t/globalsplitu\r\r\x151\r").sees("press w to race the two");

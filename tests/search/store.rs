@@ -1,14 +1,18 @@
-//! The files of a release, which every later one must open. `tests/fixtures/release-0.1` is never made anew.
+//! The files of each release, which every later one must open. The folders in `tests/fixtures` are never made anew.
 
 use crate::common::repository;
 use crate::*;
 
-const RELEASE: &str = "tests/fixtures/release-0.1";
+fn with_folder_of(release: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let fixture = repository(&format!("tests/fixtures/release-{release}"));
+    finish(Command::new("cp").arg("-r").arg(fixture).arg(sandbox.path("out"))).exits(0);
+    sandbox
+}
 
 #[test]
 fn the_first_releases_folder_is_read_and_added_to() {
-    let sandbox = Sandbox::new();
-    assert!(Command::new("cp").arg("-r").arg(repository(RELEASE)).arg(sandbox.path("out")).status().unwrap().success());
+    let sandbox = with_folder_of("0.1");
     assert_eq!([won(&sandbox, "out"), won(&sandbox, "out/3_LibraryLogic")], [[33, 64]; 2]);
     sandbox.run(&["library", "create", "out/3_LibraryLogic", "-o", "library", "--target", "cpu"]).exits(0);
 
@@ -26,6 +30,19 @@ fn the_first_releases_folder_is_read_and_added_to() {
     std::fs::remove_dir_all(sandbox.path("out/3_LibraryLogic")).unwrap();
     finish(&mut on_cpu(&sandbox, &[])).exits(0);
     assert_eq!(won(&sandbox, "out/3_LibraryLogic"), [33, 64, 20]);
+}
+
+#[test]
+fn an_accelerated_folder_keeps_its_runs_samples_and_routes() {
+    let sandbox = with_folder_of("0.2");
+    assert_eq!(won(&sandbox, "out"), [64]);
+    sandbox.run(&["refine", "out", "--target", "cpu", "--print-config"]).exits(0).says("DataInitTypeBeta: 0");
+    assert!(!won(&sandbox, "out/selector_samples/Cijk_Ailk_Bljk_SB_00.csv").is_empty());
+    sandbox.run(&["library", "create", "out", "-o", "out/4_LibraryClient", "--target", "cpu"]).exits(0);
+    assert!(sandbox.read("out/4_LibraryClient/source/catalogue.c").contains("tensile_tuned_units = 2"));
+    // Routes that are older than the library are not read.
+    sandbox.write("out/routes.jsonl", sandbox.read("out/routes.jsonl"));
+    sandbox.run(&["run", "out", "--", "true"]).exits(0);
 }
 
 #[test]

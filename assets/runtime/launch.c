@@ -17,7 +17,7 @@ enum { MAX_CLUSTER = 8 };
 /* Statuses that CUDA and HIP share. */
 enum { INVALID_VALUE = 1, NOT_SUPPORTED = 801 };
 /* Constants of cuda.h. */
-enum { CLUSTER_DIMENSION = 4, PROGRAMMATIC_STREAM_SERIALIZATION = 6, MAP_SWIZZLE_128 = 3, MAP_PROMOTE_128 = 2 };
+enum { MAP_SWIZZLE_128 = 3, MAP_PROMOTE_128 = 2 };
 
 static tensile_index divide_up(tensile_index a, tensile_index b) { return (a + b - 1) / b; }
 
@@ -208,21 +208,13 @@ static grid helper_grid(tensile_index groups) { return (grid){(unsigned)groups, 
 /* `extra` is the second argument, for the functions that have one. */
 static int launch_function(product *call, void *function, grid size, void *extra) {
     void *parameters[] = {&call->args, extra};
-    /* CUlaunchAttribute and CUlaunchConfig. */
-    struct attribute {
-        int id;
-        _Alignas(8) unsigned value[16];
-    } attributes[2];
-    struct {
-        unsigned grid[3], block[3], lds_bytes;
-        void *stream, *attributes;
-        unsigned attribute_count;
-    } config = {{size.groups, size.cluster_parts, 1}, {size.threads, 1, 1}, size.lds_bytes, call->stream, attributes, 0};
+    tensile_launch_attribute attributes[2];
+    tensile_launch_config config = {{size.groups, size.cluster_parts, 1}, {size.threads, 1, 1}, size.lds_bytes, call->stream, attributes, 0};
     int is_first = call->launches++ == 0;
     if (call->launch->early_start == TENSILE_EARLY_ALL || (call->launch->early_start == TENSILE_EARLY_ALL_BUT_FIRST && !is_first))
-        attributes[config.attribute_count++] = (struct attribute){PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
+        attributes[config.attribute_count++] = (tensile_launch_attribute){TENSILE_PROGRAMMATIC_SERIALIZATION, {1}};
     if (size.cluster_parts > 1)
-        attributes[config.attribute_count++] = (struct attribute){CLUSTER_DIMENSION, {1, size.cluster_parts, 1}};
+        attributes[config.attribute_count++] = (tensile_launch_attribute){TENSILE_CLUSTER_DIMENSION, {1, size.cluster_parts, 1}};
     if (config.attribute_count > 0 && call->driver->launch_extended)
         return ((int (*)(void *, void *, void **, void **))call->driver->launch_extended)(&config, function, parameters, NULL);
     if (size.cluster_parts > 1) return NOT_SUPPORTED;

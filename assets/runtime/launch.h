@@ -19,6 +19,21 @@ typedef struct {
     int units;
 } tensile_driver;
 
+/* CUlaunchAttribute with two of its ids, and CUlaunchConfig, which `launch_extended` takes. */
+typedef struct {
+    int id;
+    _Alignas(8) unsigned value[16];
+} tensile_launch_attribute;
+
+enum { TENSILE_CLUSTER_DIMENSION = 4, TENSILE_PROGRAMMATIC_SERIALIZATION = 6 };
+
+typedef struct {
+    unsigned grid[3], block[3], lds_bytes;
+    void *stream;
+    tensile_launch_attribute *attributes;
+    unsigned attribute_count;
+} tensile_launch_config;
+
 /* The functions tensile_main and tensile_reduce of one code object. */
 typedef struct {
     void *main, *reduce;

@@ -28,6 +28,7 @@ static float fourth_power(float x) { return x * x * x * x; }
  * usual weight for its arithmetic. */
 static overlapped shares_of(overlapped alone) {
     const float longest = most(alone.multiplying, most(alone.loading, alone.reading));
+    if (longest == 0) return alone;
     const overlapped part = {fourth_power(alone.multiplying / longest), fourth_power(alone.loading / longest),
                              fourth_power(alone.reading / longest)};
     const float scale = longest * (0.2f + 0.8f / (part.multiplying + part.loading + part.reading));

@@ -211,7 +211,8 @@ fn numpy_uses_the_library_through_the_example_and_by_preloading() {
 
 #[test]
 fn a_product_in_pieces_is_replayed_only_with_the_same_arguments() {
-    let script = "cc -I\"$TESTS/../../assets/runtime\" \"$TESTS/replay.c\" && ./a.out";
+    let script =
+        "runtime=$TESTS/../../assets/runtime; cc -I\"$runtime\" \"$TESTS/replay.c\" \"$runtime/launch.c\"; ./a.out";
     let trace = shell(&Sandbox::new(), script).exits(0).stdout;
-    assert_eq!(trace, format!("ECR1R1 ECR2R2 E E E R1 ECEE {}X1E R2 ", "E ".repeat(10)));
+    assert_eq!(trace, format!("EGR1R1 EGR2R2 E E E R1 EGEE {}X1E R2 ", "E ".repeat(10)));
 }

@@ -29,10 +29,9 @@ typedef unsigned long long tensile_id;
     X(retain_context, "cuDevicePrimaryCtxRetain", "", IF_FOUND, void **, int)                                      \
     X(get_pointer_attribute, "cuPointerGetAttribute", "", IF_FOUND, void *, int, const void *)                     \
     X(set_function_attribute, "cuFuncSetAttribute", "", IF_FOUND, void *, int, int)                                \
-    X(create_stream, "cuStreamCreate", "", IF_FOUND, void **, unsigned)                                            \
-    X(destroy_stream, "cuStreamDestroy_v2", "", IF_FOUND, void *)                                                  \
-    X(begin_capture, "cuStreamBeginCapture_v2", "", IF_FOUND, void *, int)                                         \
-    X(end_capture, "cuStreamEndCapture", "", IF_FOUND, void *, void **)                                            \
+    X(create_graph, "cuGraphCreate", "", IF_FOUND, void **, unsigned)                                              \
+    X(add_node, "cuGraphAddKernelNode", "", IF_FOUND, void **, void *, void *const *, size_t, const void *)        \
+    X(set_node_attribute, "cuGraphKernelNodeSetAttribute", "", IF_FOUND, void *, int, const void *)                \
     X(instantiate, "cuGraphInstantiateWithFlags", "", IF_FOUND, void **, void *, unsigned long long)               \
     X(launch_graph, "cuGraphLaunch", "", IF_FOUND, void *, void *)                                                 \
     X(destroy_graph, "cuGraphDestroy", "", IF_FOUND, void *)                                                       \
@@ -66,7 +65,7 @@ int tensile_return_workspace(tensile_workspace *taken, void *stream);
 /* The replays of the products that use a workspace, or null if the caller's stream is being captured. */
 tensile_replays **tensile_replays_in(tensile_workspace *taken);
 
-/* CUDA and HIP have the same numbers for these. */
-enum { DRIVER_OUT_OF_MEMORY = 2, CAPTURE_MODE_RELAXED = 2 };
+/* CUDA and HIP have the same number for it. */
+enum { DRIVER_OUT_OF_MEMORY = 2 };
 
 #endif

@@ -31,7 +31,10 @@ pub static MMA: Family = Family {
         ("GlobalReadVectorWidth", "elements in one copy of A or B"),
         ("GlobalLoadVectorWidthA", "elements in one copy of A"),
         ("GlobalLoadVectorWidthB", "elements in one copy of B"),
-        ("InnerUnroll", "above 1, uses the double-precision instruction for 8 of K instead of 4, from sm_90"),
+        (
+            "InnerUnroll",
+            "above 1, from sm_90, uses the longer double-precision instruction, which does the work of two",
+        ),
         ("LdsStages", "passes that shared memory holds at once"),
         super::EARLY_START,
     ],

@@ -129,7 +129,9 @@ impl Toolchain {
                 result.get_or_init(|| self.build(source));
             }
         };
-        std::thread::scope(|scope| (0..sys::cores()).for_each(|_| drop(scope.spawn(work))));
+        // A few sources share the cores, so that none idles while the last source compiles.
+        let workers = if sources.len() <= 2 * sys::cores() { sources.len() } else { sys::cores() };
+        std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 

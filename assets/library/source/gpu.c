@@ -186,7 +186,7 @@ int tensile_start(const tensile_kernel *kernel, tensile_args *args, void *stream
     if (!status && bytes) status = tensile_take_workspace(&current->workspaces, bytes, stream, &workspace, &args->workspace);
     if (status) return translate(status);
     const tensile_functions *functions = &current->modules[kernel->code].functions;
-    tensile_replays **replays = tensile_is_in_pieces(&kernel->launch, args) ? tensile_replays_in(workspace) : NULL;
+    tensile_replays **replays = workspace && tensile_is_in_pieces(&kernel->launch, args) ? tensile_replays_in(workspace) : NULL;
     status = replays ? tensile_enqueue_or_replay(replays, &current->driver, &kernel->launch, functions, args, stream)
                      : tensile_enqueue(&current->driver, &kernel->launch, functions, args, stream);
     int returned = workspace ? tensile_return_workspace(workspace, stream) : 0;

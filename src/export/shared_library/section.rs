@@ -239,9 +239,11 @@ impl Plan {
             .device
             .as_ref()
             .and_then(|device| Some(device.peak_gflops(&self.problem)? / f64::from(device.units)));
-        let best_win = self.wins.values().flatten().map(|win| win.1).fold(0.0, f64::max) / f64::from(units);
-        let measured = best_win.max(self.ready_made.unit_gflops(&self.problem));
-        Some(peak.unwrap_or(measured)).filter(|best| (1.0..1e6).contains(best))
+        let measured = || {
+            let best_win = self.wins.values().flatten().map(|win| win.1).fold(0.0, f64::max) / f64::from(units);
+            best_win.max(self.ready_made.unit_gflops(&self.problem))
+        };
+        Some(peak.unwrap_or_else(measured)).filter(|best| (1.0..1e6).contains(best))
     }
 }
 

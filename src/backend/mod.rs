@@ -4,6 +4,7 @@ mod args;
 mod c_compiler;
 mod cache;
 mod cpu;
+pub mod cpu_object;
 mod cuda;
 mod gpu;
 mod hip;

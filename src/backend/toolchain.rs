@@ -27,7 +27,7 @@ const COMPILER_SPACE_BYTES: usize = 8 << 20;
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     pub recipe: Recipe,
-    target: Target,
+    pub target: Target,
     cache: Cache,
 }
 
@@ -137,10 +137,19 @@ impl Toolchain {
 
     /// Gives up, and ends the compiler, soon after `cancelled` is set.
     pub fn build_unless(&self, source: &str, cancelled: &AtomicBool) -> Result<Built, BuildError> {
+        self.cached_or(source, || self.compile(source, None, cancelled))
+    }
+
+    /// The cache's entry for a source, which `make` supplies if it is missing.
+    pub(super) fn cached_or(
+        &self,
+        source: &str,
+        make: impl FnOnce() -> Result<Vec<u8>, BuildError>,
+    ) -> Result<Built, BuildError> {
         let entry = self.entry(&self.key(source));
         let stored = self.cache.read(&entry);
         let cached = stored.is_some();
-        let code = stored.map_or_else(|| self.compile(source, cancelled), Ok)?;
+        let code = stored.map_or_else(make, Ok)?;
         if !cached {
             self.cache.write(&entry, &code).map_err(|error| BuildError::Machine(Diagnostic::from_error(&error)))?;
         }
@@ -152,7 +161,13 @@ impl Toolchain {
         format!("{}.{}", &key.to_hex()[..32], self.recipe.extension)
     }
 
-    fn compile(&self, source: &str, cancelled: &AtomicBool) -> Result<Vec<u8>, BuildError> {
+    /// Runs the compiler, which also links `object` if there is one.
+    pub(super) fn compile(
+        &self,
+        source: &str,
+        object: Option<&[u8]>,
+        cancelled: &AtomicBool,
+    ) -> Result<Vec<u8>, BuildError> {
         let Recipe { command: program, flags, flags_for, source_file, extension, .. } = &self.recipe;
         let unwritable = |error| BuildError::Machine(files::failure("write in", &self.cache.folder, &error));
         let folder = self.cache.build_folder().map_err(unwritable)?;
@@ -162,6 +177,10 @@ impl Toolchain {
         let log_file = File::create(&log).map_err(unwritable)?;
         let mut command = Command::new(program);
         command.args(flags).args(flags_for(source)).args([source_file, "-o", &output]).current_dir(folder.path());
+        if let Some(object) = object {
+            std::fs::write(folder.path().join("object.o"), object).map_err(unwritable)?;
+            command.arg("object.o");
+        }
         command.stdin(Stdio::null()).stdout(log_file.try_clone().map_err(unwritable)?).stderr(log_file);
         // The cache's disk is then the only one that can be full.
         sys::with_temporary_folder(&mut command, folder.path());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use crate::backend::cpu_object::{kernel_name, named_source, object_toolchain};
 use crate::backend::{BuildError, Built, Toolchain};
 use crate::kernel::Program;
 use crate::model::diagnostic::Diagnostic;
@@ -80,12 +81,9 @@ impl Programs {
         Ok((!sources.is_empty()).then_some([self.outcomes.len(), self.programs.len()]))
     }
 
-    /// Names a program by the hash of its source, so that every library finds the same object in the cache. A GPU's
-    /// source is not changed, since the tuner has already compiled it.
+    /// A program's name, and the source to compile for it.
     fn named(&self, source: String) -> (String, String) {
-        let name = format!("kernel_{}", &blake3::hash(source.as_bytes()).to_hex()[..16]);
-        let source = if self.on_cpu { format!("#define KERNEL_NAME {name}\n{source}") } else { source };
-        (name, source)
+        (kernel_name(&source), if self.on_cpu { named_source(&source) } else { source })
     }
 
     pub fn built(&self, number: usize) -> Result<&Built, &str> {
@@ -127,13 +125,4 @@ impl Programs {
         }
         Ok(codes)
     }
-}
-
-/// A C toolchain that stops before linking.
-pub fn object_toolchain(mut toolchain: Toolchain) -> Toolchain {
-    toolchain.recipe.flags.retain(|flag| flag != "-shared");
-    toolchain.recipe.flags.push("-c".into());
-    toolchain.recipe.flags_for = |_| Vec::new();
-    toolchain.recipe.extension = "o";
-    toolchain
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, select_biased};
 
-use crate::backend::{BuildError, Built, Toolchain};
+use crate::backend::{BuildError, Built, Toolchain, cpu_object};
 use crate::kernel::Program;
 use crate::model::problem::ProblemType;
+use crate::model::target::Platform;
 
 /// A toolchain with its cache, or a stand-in for it in tests.
 pub trait Compiler: Send + Sync {
@@ -125,7 +126,10 @@ impl Compiler for Toolchain {
     }
 
     fn build(&self, source: &str, cancelled: &AtomicBool) -> Result<Built, BuildError> {
-        self.build_unless(source, cancelled)
+        match self.target.platform() {
+            Platform::Cpu => cpu_object::build_and_link(self, source, cancelled),
+            _ => self.build_unless(source, cancelled),
+        }
     }
 }
 

@@ -128,6 +128,13 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// Lines for a script around the C compiler, which put `tests/tune/faults.c` into the kernel that it links.
+pub fn adding_faults() -> String {
+    let [faults, headers] =
+        ["tests/tune/faults.c", "assets/runtime"].map(|path| repository(path).display().to_string());
+    format!("cat '{faults}' >> kernel.c; set -- -Dtensile_main=true_kernel '-I{headers}' \"$@\"")
+}
+
 /// A path in the corpus of upstream's files, for tests marked `#[ignore = "needs the corpus"]`.
 pub fn corpus(path: &str) -> PathBuf {
     let root = std::env::var_os("TENSILE_CORPUS").map_or_else(|| repository("../shared/corpus"), PathBuf::from);

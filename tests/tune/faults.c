@@ -1,8 +1,11 @@
 
-/* Appended to a real kernel, which is renamed to true_kernel. The kernel's DepthU chooses how it goes wrong. */
+/* Appended to the entry of a real kernel, which is renamed to true_kernel. The kernel's DepthU chooses how it goes wrong. */
 #include <stdio.h>
 
-int tensile_main(const tensile_args *args, const tensile_launch *launch, tensile_pool *pool) {
+#include "args.h"
+
+#undef tensile_main
+int tensile_main(const tensile_args *args, const tensile_launch *launch, void *pool) {
     float *d = args->d;
     const int is_tuned_size = args->m == 200;
     switch (launch->depth) {

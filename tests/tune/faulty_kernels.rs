@@ -1,23 +1,17 @@
 //! Kernels and compilers that go wrong, put in the tuner's way by a wrapper around the C compiler.
 
-use super::common::{Sandbox, finish, repository};
+use super::common::{Sandbox, adding_faults, finish};
 use super::*;
 
-/// A compiler that runs `hook` before it builds one of the tuner's own kernels, which is then in `kernel.c`.
+/// A compiler that runs `hook` before it links one of the tuner's own kernels, whose entry is then in `kernel.c`.
 fn compiler(sandbox: &Sandbox, hook: &str) -> std::path::PathBuf {
-    let is_tuned = "[ -f kernel.c ] && grep -q '^#define TILE_VECTORS' kernel.c && ! grep -q '^#define KERNEL_NAME kernel_' kernel.c";
-    let real = "case \" $* \" in *' -c '*) exec cc \"$@\";; esac";
-    sandbox.script("wrapped-cc", &format!("{real}\nif {is_tuned}; then\n{hook}\nfi\nexec cc \"$@\""))
+    sandbox.script("wrapped-cc", &format!("if [ -f object.o ]; then\n{hook}\nfi\nexec cc \"$@\""))
 }
 
 #[test]
 fn wrong_crashing_and_hanging_kernels_lose_with_their_reasons() {
     let sandbox = Sandbox::new();
-    let hook = format!(
-        "cat '{}' >> kernel.c; set -- -DKERNEL_NAME=true_kernel \"$@\"",
-        repository("tests/tune/faults.c").display()
-    );
-    let faulty = compiler(&sandbox, &hook);
+    let faulty = compiler(&sandbox, &adding_faults());
     sandbox
         .write("config.yaml", config("{DepthU: [10, 12, 14, 16, 18, 20, 22, 24, 26]}", "{Exact: [200, 200, 1, 200]}"));
     let run = || finish(sandbox.command(&TUNE).env("CC", &faulty).env("TENSILE_KERNEL_TIMEOUT", "4")).exits(0);
@@ -50,8 +44,10 @@ fn a_compiler_that_fails_or_hangs_costs_only_its_kernels() {
     {
         let sandbox = Sandbox::new();
         sandbox.write("config.yaml", config(TWO_KERNELS, TWO_SIZES));
-        let outcome =
-            finish(sandbox.command(&TUNE).env("CC", compiler(&sandbox, hook)).env("TENSILE_COMPILE_TIMEOUT", "2"));
+        let script = format!("if grep -qs '^#define TILE_VECTORS' kernel.c; then\n{hook}\nfi\nexec cc \"$@\"");
+        let mut command = sandbox.command(&TUNE);
+        command.env("CC", sandbox.script("failing-cc", &script)).env("TENSILE_CACHE_DIR", sandbox.path("cache"));
+        let outcome = finish(command.env("TENSILE_COMPILE_TIMEOUT", "2"));
         let outcome = outcome.exits(1).says(cause).says("every kernel of");
         assert!(outcome.events("failure").iter().all(|failure| failure["reason"] == "compile_error"));
         assert!(!sandbox.path("out/3_LibraryLogic").exists());
@@ -89,9 +85,7 @@ fn a_damaged_cache_entry_is_built_again_in_a_private_cache() {
 #[test]
 fn a_kernel_that_crashes_at_one_size_loses_its_earlier_wins_and_leaves_the_library() {
     let sandbox = Sandbox::new();
-    let faults = repository("tests/tune/faults.c");
-    let faulty =
-        compiler(&sandbox, &format!("cat '{}' >> kernel.c; set -- -DKERNEL_NAME=true_kernel \"$@\"", faults.display()));
+    let faulty = compiler(&sandbox, &adding_faults());
     let tune = |name: &str, depths: &str, m: u32| {
         sandbox.write(name, config(&format!("{{DepthU: {depths}}}"), &format!("{{Exact: [{m}, 64, 1, 64]}}")));
         finish(sandbox.command(&["tune", name, "-o", "out", "--target", "cpu"]).env("CC", &faulty)).exits(0)

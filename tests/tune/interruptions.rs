@@ -178,9 +178,9 @@ fn progress_goes_on_while_the_library_waits_for_a_compiler() {
     let sandbox = Sandbox::new();
     sandbox.write("config.yaml", config("{DepthU: [8]}", TWO_SIZES));
     let gate = sandbox.path("gate");
-    // Only the library's code is compiled to objects. It waits for the gate, and then fails, which ends the run sooner.
+    // The link of the library waits for the gate, and then fails.
     let script = format!(
-        r#"case " $* " in *" -c "*) timeout 60 sh -c 'until [ -e "$0" ]; do sleep 0.05; done' '{}'; exit 1;; esac
+        r#"case " $* " in *" catalogue.c "*) timeout 60 sh -c 'until [ -e "$0" ]; do sleep 0.05; done' '{}'; exit 1;; esac
 exec cc "$@""#,
         gate.display()
     );

@@ -1,6 +1,6 @@
 //! What a run writes, and what the next run makes of it.
 
-use super::common::Sandbox;
+use super::common::{Sandbox, finish};
 use super::*;
 
 #[test]
@@ -160,4 +160,16 @@ fn lone_and_back_to_back_times_are_kept_apart() {
     sandbox.run(&["tune", "other.yaml", "-o", "out", "--target", "cpu"]).exits(0);
     let is_old = |winner: &serde_json::Value| winner["gflops"].as_f64().unwrap() > 1e8;
     assert_eq!(winners(&sandbox, "out/3_LibraryLogic").iter().map(is_old).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
+fn the_library_does_not_compile_a_winner_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config("{RegisterTile: [[1, 3]]}", "{Exact: [8, 8, 1, 8]}"));
+    let script = format!("grep -s 'define TILE_COLUMNS 3$' kernel.c >> '{}'", sandbox.path("compiled").display());
+    let mut command = sandbox.command(&TUNE);
+    command.env("CC", sandbox.script("counting-cc", &format!("{script}; exec cc \"$@\" -O0")));
+    finish(command.env("TENSILE_CACHE_DIR", sandbox.path("cache"))).exits(0);
+    assert!(sandbox.path("out/4_LibraryClient/library/libtensile_gemm.so").exists());
+    assert_eq!(sandbox.read("compiled").lines().count(), 1);
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::common::{Outcome, TWO_KERNELS, config, finish, repository};
+use super::common::{Outcome, TWO_KERNELS, adding_faults, config, finish};
 use super::wine::{MINGW_GCC, Wine};
 
 const TUNE: [&str; 7] = ["tune", "config.yaml", "-o", "out put", "--target", "cpu", "--json"];
@@ -18,13 +18,7 @@ const LARGE_SIZE: &str = "{Exact: [200, 200, 1, 200]}";
 /// Its gcc puts the faults of `tests/tune/faults.c` into the tuner's kernels.
 fn machine_with_faulty_compiler() -> Wine {
     let wine = Wine::new();
-    let script = format!(
-        r#"if grep -qs '^#define TILE_VECTORS' kernel.c && ! grep -q '^#define KERNEL_NAME kernel_' kernel.c; then
-  cat '{}' >> kernel.c; set -- -DKERNEL_NAME=true_kernel "$@"
-fi
-exec {MINGW_GCC} "$@""#,
-        repository("tests/tune/faults.c").display()
-    );
+    let script = format!("if [ -f object.o ]; then\n{}\nfi\nexec {MINGW_GCC} \"$@\"", adding_faults());
     wine.linux_tool("bin/gcc.exe", &script);
     wine
 }

@@ -10,6 +10,7 @@ use super::sizes::{self, SizeProfile};
 use crate::measure::halt::Flow;
 use crate::measure::sampler::Plan;
 use crate::measure::time_model::TimeModel;
+use crate::model::problem::GemmSignature;
 use crate::model::target::Platform;
 use crate::tune::evaluator::Evaluator;
 use crate::tune::racing::TYPICAL_FINALISTS;
@@ -159,9 +160,12 @@ impl Group {
         Durations { group: self, correction: measured / predicted }
     }
 
-    /// A CPU's library compiles its kernels again, as objects to link.
+    /// A CPU's winner is compiled again if the library has it in another form, such as with strides for its batch.
     pub fn seconds_to_add_a_program(&self) -> f64 {
-        if self.is_cpu { self.pool.seconds_per_program().max(self.evaluator.estimate.compile()) } else { 0.002 }
+        if self.is_cpu && GemmSignature::exactly(self.evaluator.problem()).is_none() {
+            return self.pool.seconds_per_program().max(self.evaluator.estimate.compile());
+        }
+        0.002
     }
 
     /// To write this group's results.

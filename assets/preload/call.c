@@ -117,7 +117,7 @@ static enum way begin_on_gpu(struct call *call, enum way way, uint64_t earlier, 
     struct route *route = call->route;
     collect_if_due(driver, stream, way == COMPARE);
     if (way == COMPARE) way = way_after_waiting(route);
-    const int needs_trial = way == COMPARE && route->trials < TRIALS;
+    const int needs_trial = way == COMPARE && route->trials < granted_trials(route);
     const int needs_sample = call->counter && is_gpu_sample_due(earlier);
     if (needs_trial || needs_sample) call->sample = begin_sample(driver, stream, needs_trial || is_choosing);
     if (call->sample && needs_sample) call->timing.counter = call->counter;

@@ -18,6 +18,8 @@ struct route {
     _Atomic int way;
     /* While the way is COMPARE: the trials that have begun, and those whose times are known. */
     _Atomic unsigned trials, results;
+    /* The trials that were granted beyond the first ones. */
+    _Atomic unsigned more_trials;
     /* The calls since the last trial began. */
     _Atomic unsigned waits;
     /* A bit for each GPU on which our library has made this call, and so can be captured in a graph. */
@@ -127,19 +129,24 @@ static struct route *route_of(const struct signature *signature) {
 }
 
 /* Two calls go to the vendor, two to us, and then the same again. */
-enum { TRIALS = 8 };
+enum { TRIALS = 8, MAX_TRIALS = 48 };
+
+static unsigned granted_trials(const struct route *route) { return TRIALS + route->more_trials; }
 
 /* The way of the next trial, or COMPARE if all have begun. */
 static enum way begin_trial(struct route *route) {
-    const unsigned earlier = route->trials < TRIALS ? route->trials++ : TRIALS;
-    return earlier >= TRIALS ? COMPARE : earlier / 2 % 2 ? SERVE : PASS;
+    unsigned earlier = route->trials;
+    do {
+        if (earlier >= granted_trials(route)) return COMPARE;
+    } while (!atomic_compare_exchange_weak(&route->trials, &earlier, earlier + 1));
+    return earlier / 2 % 2 ? SERVE : PASS;
 }
 
 /* The times of a stream that the program no longer uses may never come. */
 static enum way way_after_waiting(struct route *route) {
     enum { MAX_WAITS = 4096 };
     int undecided = COMPARE;
-    if (route->trials >= TRIALS && ++route->waits > MAX_WAITS) atomic_compare_exchange_strong(&route->way, &undecided, PASS);
+    if (route->trials >= granted_trials(route) && ++route->waits > MAX_WAITS) atomic_compare_exchange_strong(&route->way, &undecided, PASS);
     return route->way;
 }
 
@@ -158,10 +165,15 @@ static void end_trial(struct route *route, const struct shape *shape, int was_se
     const unsigned results = ++route->results;
     const float ours = route->best_rate[SERVE];
     const float vendors = route->best_rate[PASS];
-    const int wins = ours > 0 && ours * margin < vendors &&
-                     route->best_device[SERVE] * margin < route->best_device[PASS] &&
-                     route->best_host[SERVE] <= route->best_host[PASS];
+    const int is_faster = ours > 0 && ours * margin < vendors && route->best_device[SERVE] * margin < route->best_device[PASS];
+    const int wins = is_faster && route->best_host[SERVE] <= route->best_host[PASS];
     const int is_hopeless = results == TRIALS / 2 && vendors > 0 && ours > hopeless_ratio * vendors;
+    if (results != granted_trials(route) && !is_hopeless) return;
+    /* A product in pieces spares the host only once its addresses have come twice, and a program may use several in turn. */
+    if (is_faster && !wins && results < MAX_TRIALS) {
+        route->more_trials += TRIALS;
+        return;
+    }
     int undecided = COMPARE;
-    if (results == TRIALS || is_hopeless) atomic_compare_exchange_strong(&route->way, &undecided, wins ? SERVE : PASS);
+    atomic_compare_exchange_strong(&route->way, &undecided, wins ? SERVE : PASS);
 }

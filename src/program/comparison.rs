@@ -33,10 +33,10 @@ impl Comparison {
 
     /// A program may be waiting for its host, so our call must not take that longer either. `None` without samples.
     pub fn on_gpu(ours: &Calls, vendors: &Calls) -> Option<Self> {
-        let [our_low, our_seconds, our_high] = quartiles(ours, |sample| sample.device)?;
-        let [vendor_low, vendor_seconds, vendor_high] = quartiles(vendors, |sample| sample.device)?;
-        let [_, our_host_seconds, _] = quartiles(ours, |sample| sample.host)?;
-        let [_, vendor_host_seconds, _] = quartiles(vendors, |sample| sample.host)?;
+        let [our_low, our_seconds, our_high] = quartiles(&ours.samples, |sample| sample.device)?;
+        let [vendor_low, vendor_seconds, vendor_high] = quartiles(&vendors.samples, |sample| sample.device)?;
+        let our_host_seconds = later_host_seconds(ours)?;
+        let vendor_host_seconds = later_host_seconds(vendors)?;
         let has_enough = ours.samples.len().min(vendors.samples.len()) >= ENOUGH_SAMPLES;
         let ratio = if has_enough { GPU_RATIO } else { GPU_RATIO_OF_FEW };
         let is_faster = our_seconds < ratio * vendor_seconds && our_low < vendor_low && our_high < vendor_high;
@@ -45,8 +45,14 @@ impl Comparison {
     }
 }
 
-fn quartiles(calls: &Calls, value: fn(&Sample) -> f64) -> Option<[f64; 3]> {
-    let mut values: Vec<f64> = calls.samples.iter().map(value).collect();
+/// The median of the later half of the calls, since a product in pieces spares the host only once its addresses repeat.
+fn later_host_seconds(calls: &Calls) -> Option<f64> {
+    let [_, median, _] = quartiles(&calls.samples[calls.samples.len() / 2..], |sample| sample.host)?;
+    Some(median)
+}
+
+fn quartiles(samples: &[Sample], value: fn(&Sample) -> f64) -> Option<[f64; 3]> {
+    let mut values: Vec<f64> = samples.iter().map(value).collect();
     values.sort_by(f64::total_cmp);
     let last = values.len().checked_sub(1)?;
     Some([1, 2, 3].map(|quarter| values[last * quarter / 4]))

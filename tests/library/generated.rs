@@ -214,5 +214,5 @@ fn a_product_in_pieces_is_replayed_only_with_the_same_arguments() {
     let script =
         "runtime=$TESTS/../../assets/runtime; cc -I\"$runtime\" \"$TESTS/replay.c\" \"$runtime/launch.c\"; ./a.out";
     let trace = shell(&Sandbox::new(), script).exits(0).stdout;
-    assert_eq!(trace, format!("EGR1R1 EGR2R2 E E E R1 EGEE {}X1E R2 ", "E ".repeat(10)));
+    assert_eq!(trace, format!("EGR1R1 EGR2R2 E E E R1 EGEE {}X2E R1 ", "E ".repeat(10)));
 }

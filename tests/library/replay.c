@@ -106,5 +106,6 @@ int main(void) {
     node_status = 1;
     multiply(3, 0, (tensile_args){.m = 3});
     for (int m = 10; m <= 20; m++) multiply(1, 0, (tensile_args){.m = m});
-    multiply(1, 1, (tensile_args){.m = 2});
+    /* The first call came again after the second, so it has outlasted that. */
+    multiply(1, 0, (tensile_args){.m = 1});
 }

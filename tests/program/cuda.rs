@@ -33,7 +33,8 @@ fn cublas_keeps_the_calls_that_we_lose_or_do_not_match() {
     let cases = [
         ("plain", "VVOOVVOOOOOO 0"),
         ("tf32", "VVOOVVVVVVVV 0"),
-        ("host", "VVOOVVOOVVVV 0"),
+        ("host", &format!("{}VVVV 0", "VVOO".repeat(12))),
+        ("replay", &format!("{}{} 0", "VVOO".repeat(4), "O".repeat(36))),
         ("pedantic", "VVVVVVVVVVVV 0"),
         ("scalars", "VVVVVVVVVVVV 0"),
         ("device", "VVVVVVVVVVVV 0"),

@@ -1,24 +1,27 @@
 /* A product that is made in pieces needs a dozen launches or more, which take the host long. So when it comes again with
  * the same arguments, as in each step of a model, it is replayed from a graph. Only CUDA has such products. */
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "driver.h"
 
-/* One more call than this takes the place of the oldest. */
+/* One more call than this takes the place of the one that has not come for longest. */
 enum { REMEMBERED_CALLS = 16 };
 
 typedef struct {
     const tensile_launch *launch;
     tensile_args args;
     int has_come_again;
+    /* The value of `count` when it last came. */
+    uint64_t last_use;
     /* An instantiated graph. It stays null if the driver cannot make one. */
     void *graph;
 } remembered_call;
 
 struct tensile_replays {
     remembered_call calls[REMEMBERED_CALLS];
-    unsigned count;
+    uint64_t count;
 };
 
 static remembered_call *find_call(tensile_replays *replays, const tensile_launch *launch, const tensile_args *args) {
@@ -29,9 +32,11 @@ static remembered_call *find_call(tensile_replays *replays, const tensile_launch
 
 /* A graph that is still running is freed when it ends. */
 static void remember(tensile_replays *replays, const tensile_launch *launch, const tensile_args *args) {
-    remembered_call *oldest = &replays->calls[replays->count++ % REMEMBERED_CALLS];
+    remembered_call *oldest = replays->calls;
+    for (remembered_call *call = oldest; call < replays->calls + REMEMBERED_CALLS; call++)
+        if (call->last_use < oldest->last_use) oldest = call;
     if (oldest->graph) tensile_call.destroy_instance(oldest->graph);
-    *oldest = (remembered_call){.launch = launch, .args = *args};
+    *oldest = (remembered_call){.launch = launch, .args = *args, .last_use = ++replays->count};
 }
 
 /* A graph that is being built. Each node waits for the one before it. */
@@ -85,6 +90,7 @@ static void *graph_of(const tensile_driver *driver, const tensile_launch *launch
 static void *graph_for(tensile_replays *replays, const tensile_driver *driver, const tensile_launch *launch,
                        const tensile_functions *functions, const tensile_args *args) {
     remembered_call *known = find_call(replays, launch, args);
+    if (known) known->last_use = ++replays->count;
     if (known && known->has_come_again) return known->graph;
     int mode = tensile_relax_capture();
     if (known) {

@@ -29,7 +29,7 @@ void mock_launch(char letter, void *stream, double microseconds) {
         mock.trace[mock.launches] = letter;
         /* The host's time is real. */
         if (letter == 'V') usleep(5000);
-        if (letter == 'O' && mock.is_slow_to_launch) usleep(50000);
+        if (letter == 'O' && mock.slow_launches-- > 0) usleep(50000);
     }
     mock.launches++;
     if (!mock.is_capturing) clock_microseconds += microseconds;

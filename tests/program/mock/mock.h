@@ -8,8 +8,8 @@ enum { VENDOR_MICROSECONDS = 100, OUR_MICROSECONDS = 50, TF32_MICROSECONDS = 20 
 
 extern struct mock {
     int device, is_capturing, launches, events;
-    /* Whether our call takes the host longer than the vendor's. */
-    int is_slow_to_launch;
+    /* So many more of our calls take the host longer than the vendor's. */
+    int slow_launches;
     unsigned long long context_id;
     /* V for each of the vendor's products, and O for each of ours. */
     char trace[64];

@@ -34,7 +34,7 @@ int work(const char *mode) {
     handle.pointer_mode = !strcmp(mode, "scalars");
     handle.math_mode = !strcmp(mode, "tf32") ? 3 : !strcmp(mode, "pedantic") ? 2 : 16;
     handle.status = !strcmp(mode, "refused") ? 15 : 0;
-    mock.is_slow_to_launch = !strcmp(mode, "host");
+    mock.slow_launches = !strcmp(mode, "host") ? 99 : !strcmp(mode, "replay") ? 6 : 0;
     mock.device = !strcmp(mode, "device");
     if (!strcmp(mode, "batched")) {
         batched_step(64, 99);
@@ -47,6 +47,8 @@ int work(const char *mode) {
     } else if (!strcmp(mode, "near")) {
         for (int i = 0; i < 12; i++) step(33 + i % 8);
         step(49);
+    } else if (mock.slow_launches) {
+        for (int i = 0; i < 52; i++) step(24);
     } else if (!strcmp(mode, "million")) {
         for (int i = 0; i < 1000000; i++) step(24);
         printf("timed %s\n", mock.events < 40000 ? "few" : "many");

@@ -15,11 +15,18 @@ template <class Operand, int MULTICAST> struct tensor_panel {
     static constexpr int BYTES = BOXES * LINES * 128;
     static constexpr int STEP_BYTES = K_FASTEST ? 32 : 16 * 128;
 
-    static DEVICE void load(unsigned to, const tensile_tensor_map &map, int free, int k, int batch, int share,
-                            unsigned barrier, unsigned short ranks, bool is_streamed) {
+    // The copy engine is slow to zero-fill, and sums outside the matrix are never stored. So a box that lies wholly
+    // outside loads the matrix's last whole box instead, if it has one.
+    static DEVICE int box_start(const tensile_args &args, int free, int box) {
+        int start = free + 64 * box, size = (int)Operand::size(args);
+        return box == 0 || start < size || size < 64 ? start : size / 64 * 64 - 64;
+    }
+
+    static DEVICE void load(const tensile_args &args, unsigned to, const tensile_tensor_map &map, int free, int k, int batch,
+                            int share, unsigned barrier, unsigned short ranks, bool is_streamed) {
         int line = share * (LINES / MULTICAST);
         UNROLLED for (int box = 0; box < BOXES; box++)
-            load_box<(MULTICAST > 1)>(to + (box * LINES + line) * 128, map, K_FASTEST ? k : free + 64 * box,
+            load_box<(MULTICAST > 1)>(to + (box * LINES + line) * 128, map, K_FASTEST ? k : box_start(args, free, box),
                                     (K_FASTEST ? free : k) + line, batch, barrier, ranks, is_streamed);
     }
 
@@ -135,10 +142,10 @@ DEVICE void produce(const tensile_args &args, const tensile_maps &maps, ring_pos
         ROLLED for (int left = at.passes(), k = (int)at.k_begin; left > 0; left--, k += DEPTH) {
             wait_barrier(position.empty(), position.parity ^ 1);
             arrive_expect_bytes(position.full(), STAGE_BYTES - maps.trimmed_bytes);
-            panel_a::load(position.slabs(), maps.a, (int)at.row, k, batch_a, rank_n(), position.full(), same_rows,
+            panel_a::load(args, position.slabs(), maps.a, (int)at.row, k, batch_a, rank_n(), position.full(), same_rows,
                           maps.streams_a);
-            panel_b::load(position.slabs() + panel_a::BYTES, maps.b, (int)at.column, k, batch_b, rank_m(), position.full(),
-                          same_columns, false);
+            panel_b::load(args, position.slabs() + panel_a::BYTES, maps.b, (int)at.column, k, batch_b, rank_m(),
+                          position.full(), same_columns, false);
             position.advance();
         }
         if (!tiles.advance(args, maps)) return;

@@ -309,8 +309,10 @@ INLINE struct shape choose_parts(const struct plan *plan, int threads, extent sp
     struct shape finer = parts;
     const float coarse = cut(plan, count, split, limit, &parts);
     const extent wanted = plan->method->tasks_per_thread * threads;
-    while (products * count < wanted && coarse > 40.0f * HANDOVER_CYCLES * count) {
-        if (cut(plan, count *= 2, split, limit, &finer) > 1.025f * coarse) break;
+    /* The share that smaller tasks may add to the cost. Among more threads, a slow one is likelier and holds up more. */
+    const float allowance = least(threads, 20) / 80.0f;
+    while (products * count < wanted && allowance * coarse > (float)HANDOVER_CYCLES * count) {
+        if (cut(plan, count *= 2, split, limit, &finer) > (1 + allowance) * coarse) break;
         parts = finer;
     }
     return parts;

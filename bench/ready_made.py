@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Makes a measured file for assets/ready_made on the present GPU. It needs PyYAML.
 
-For each type it tunes a sample of sizes, times all the winners in every layout at a larger sample, and keeps the few
-that together come closest to the best time at every size. The sizes are drawn at random from classes of shapes, so none
-is a benchmark's. A type whose times are already in OUT is not measured again, so the choice can be redone without a GPU.
+For each type it tunes a sample of sizes, times all the winners there in every layout, and keeps the few that together
+come closest to the best time at every size. Those are then also timed with other ways to split K, which need no further
+code, and the first with narrow loads. The sizes are drawn at random from classes of shapes, so none is a benchmark's. A type whose times are already in
+OUT is not measured again, so the choice can be redone without a GPU.
 """
 
 import argparse
@@ -13,7 +14,6 @@ import os
 import random
 import statistics
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,14 +21,20 @@ from typing import Any, NamedTuple
 import yaml
 
 Solution = dict[str, Any]
+# By the number of a candidate, its microseconds at each size, or 0 where it cannot run.
+Times = dict[int, list[float]]
 LAYOUTS = ["NN", "NT", "TN", "TT"]
 TUNED_LAYOUTS = ["TN", "NN"]
 # What a logic file holds beside a solution's parameters.
 RECORDED_KEYS = {"ProblemType", "SolutionIndex", "SolutionNameMin", "MacroTile0", "MacroTile1", "_DepthU"}
-# Kernels that differ only in these share a code object, so one more of them costs no compiling.
-LAUNCH_KEYS = {"SplitToFill", "SplitInCluster", "StreamK", "WorkGroupMapping", "EarlyStart", "EarlyPrefetch"}
-# Such a kernel is kept if it lowers `loss` by this much.
-MIN_GAIN = 0.002
+# The ways to split K. Kernels that differ only in these share a code object, so one more of them costs no compiling.
+WGMMA_SPLITS = [
+    {"SplitToFill": groups, "SplitInCluster": in_cluster}
+    for groups, in_cluster in [(0, False), (1, False), (1, True), (2, True)]
+]
+OTHER_SPLITS = [
+    {"SplitToFill": groups, "StreamK": stream} for groups, stream in [(1, 0), (2, 0), (3, 0), (1, 1), (2, 1), (4, 1)]
+]
 # Upstream's codes of the input types.
 INPUT_CODES = {0: "S", 1: "D", 2: "C", 3: "Z", 4: "H", 7: "B", 8: "I8"}
 MAX_ELEMENTS = 1 << 27
@@ -49,21 +55,21 @@ class Type:
     inputs: list[str]
     # Its part of the budget.
     share: float
-    # Those that are chosen freely. Others with the same code objects may be added.
-    kernels: int
+    # The most in the set of one layout, apart from those of `with_narrow_loads`.
+    code_objects: int
     # The most multiply-adds of a size, which keeps a launch to about a millisecond.
     max_products: float
-    # Only every so many of the sizes are timed.
-    step: int
+    # A kernel is kept if it lowers `loss` by this much. The half types gain most from a tile that fits the size.
+    min_gain: float = 0.001
 
 
 TYPES = [
-    Type("HHS", ["H", "B"], 0.37, 16, 3e11, 1),
-    Type("S", ["S"], 0.17, 9, 3e10, 2),
-    Type("D", ["D"], 0.17, 7, 3e10, 2),
-    Type("I8II", ["I8"], 0.13, 7, 3e11, 2),
-    Type("C", ["C"], 0.08, 4, 1e10, 3),
-    Type("Z", ["Z"], 0.08, 4, 1e10, 3),
+    Type("HHS", ["H", "B"], 0.37, 20, 3e11, 0.0005),
+    Type("S", ["S"], 0.17, 10, 3e10),
+    Type("D", ["D"], 0.17, 8, 3e10),
+    Type("I8II", ["I8"], 0.13, 7, 3e11),
+    Type("C", ["C"], 0.08, 6, 1e10),
+    Type("Z", ["Z"], 0.08, 6, 1e10),
 ]
 
 
@@ -99,7 +105,10 @@ def draw_sizes(kind: Type) -> list[Size]:
     sizes += [Size(extent(512, 4096) + 1, extent(512, 4096) - 3, 1, extent(512, 2048) + 5) for _ in range(4)]
     sizes += [Size(m, extent(2048, 8192) + 1, 1, extent(1024, 4096)) for m in (27, 45, 61)]
     sizes += [Size(extent(64, 384), extent(64, 384), 1, extent(64, 1024)) for _ in range(3)]
-    return list(dict.fromkeys(shrunk(size, kind.max_products) for size in sizes[:: kind.step]))
+    for m, n, k in ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 0), (1, 1, 1), (1, 1, 1)):
+        sizes.append(Size(extent(640, 3072) - m, extent(640, 3072) + n, 1, extent(512, 2048) + k))
+    sizes += [Size(extent(64, 448), extent(64, 448, 32), 1, extent(20000, 120000)) for _ in range(4)]
+    return list(dict.fromkeys(shrunk(size, kind.max_products) for size in sizes))
 
 
 def shrunk(size: Size, max_products: float) -> Size:
@@ -141,62 +150,65 @@ class Runs:
         options = ["--target", self.given.target, "--explore", "--budget", budget]
         self.tensile("tune", folder / "plain.yaml", "-o", folder / "tuned", *options)
 
-    def pool(self, kind: Type) -> tuple[list[Any], list[Solution]]:
-        """Makes a library with all the type's winners in every layout. Returns one logic of the run, and the winners."""
-        folder = self.given.out / kind.name
-        own = logics_in(folder / "tuned")
-        others = [logic for run in self.given.winners_from for logic in logics_in(run)]
-        solutions: list[Solution] = []
-        for logic in own + [logic for logic in others if INPUT_CODES.get(logic[4]["DataType"]) in kind.inputs]:
-            for recorded in logic[5]:
-                solution = {key: value for key, value in recorded.items() if key not in RECORDED_KEYS}
-                if solution not in solutions:
-                    solutions.append(solution)
-        named = [solution | {"SolutionNameMin": f"Candidate{number}"} for number, solution in enumerate(solutions)]
-        keys = ["OperationType", "DataType", "DestDataType", "ComputeDataType", "HighPrecisionAccumulate", "Batched"]
-        for layout in LAYOUTS:
-            problem = {key: own[0][4][key] for key in keys}
-            problem |= {"TransposeA": layout[0] == "T", "TransposeB": layout[1] == "T"}
-            logic = [*own[0][:4], problem, json.loads(json.dumps(named)), [2, 3, 0, 1], [], None]
-            (folder / f"{layout}.yaml").write_text(yaml.safe_dump(logic, sort_keys=False, default_flow_style=None))
-        self.tensile("library", "create", *(folder / f"{layout}.yaml" for layout in LAYOUTS), "-o", folder / "pool")
-        return own[0], solutions
+    def winners(self, kind: Type) -> list[Solution]:
+        """Those of the type's own run, and of the runs in `--winners-from`."""
+        runs = [self.given.out / kind.name / "tuned", *self.given.winners_from]
+        logics = [logic for run in runs for logic in logics_in(run) if INPUT_CODES.get(logic[4]["DataType"]) in kind.inputs]
+        return distinct([without(RECORDED_KEYS, recorded) for logic in logics for recorded in logic[5]])
 
-    def time(self, kind: Type, layout: str, sizes: list[Size]) -> dict[int, list[float]]:
-        """By candidate, its microseconds at each size, or 0. Only those that pass a check are included."""
+    def library(self, kind: Type, layout: str, candidates: dict[int, Solution]) -> Path:
+        """Makes one with these kernels, each named by its number."""
         folder = self.given.out / kind.name
-        identifier = f"Cijk_A{'lik' if layout[0] == 'T' else 'ilk'}_B{'jlk' if layout[1] == 'T' else 'ljk'}_"
-        name = next(file.stem for file in (folder / "pool/source").glob(f"ClientParameters_{identifier}*.ini"))
-        client = ["client", "-l", folder / "pool", "--problem-identifier", name.removeprefix("ClientParameters_")]
+        tuned = logics_in(folder / "tuned")[0]
+        keys = ["OperationType", "DataType", "DestDataType", "ComputeDataType", "HighPrecisionAccumulate", "Batched"]
+        problem = {key: tuned[4][key] for key in keys} | {"TransposeA": layout[0] == "T", "TransposeB": layout[1] == "T"}
+        named = [solution | {"SolutionNameMin": f"Candidate{number}"} for number, solution in candidates.items()]
+        logic = [*tuned[:4], problem, json.loads(json.dumps(named)), [2, 3, 0, 1], [], None]
+        (folder / "logic.yaml").write_text(yaml.safe_dump(logic, sort_keys=False, default_flow_style=None))
+        self.tensile("library", "create", folder / "logic.yaml", "-o", folder / "library")
+        return folder / "library"
+
+    def time(self, kind: Type, layout: str, candidates: dict[int, Solution]) -> Times:
+        """Only those that pass a check are included."""
+        sizes = draw_sizes(kind)
+        library = self.library(kind, layout, candidates)
+        problem = next(library.glob("source/ClientParameters_*.ini")).stem.removeprefix("ClientParameters_")
+        client = ["client", "-l", library, "--problem-identifier", problem]
         client += ["--best-solution", "False", "--rounds", 1, "--sample-time", "150us"]
         checks = self.tensile(*client, "-p", "331,277,2,1031", "-p", "528,272,1,4112")
         wrong = {line["kernel"] for line in checks if line["validation"] in ("FAILED", "INVALID")}
         client += ["--num-elements-to-validate", 0, "--init-alpha", "One", "--init-beta", "Zero"]
-        times: dict[int, list[float]] = {}
+        times: Times = {}
         for line in self.tensile(*client, *(f"--problem-size={','.join(map(str, size))}" for size in sizes)):
             if line["kernel"].startswith("Candidate") and line["kernel"] not in wrong:
                 row = times.setdefault(int(line["kernel"].removeprefix("Candidate")), [0.0] * len(sizes))
                 row[sizes.index(Size(*line["size"]))] = float(f"{line['microseconds'] or 0:.4g}")
         return times
 
-    def measure(self, kinds: list[Type]) -> None:
-        """Leaves each type's candidates and their times in its folder."""
-        for kind in kinds:
-            self.tune(kind)
-        # The next type compiles while this one is timed.
-        with ThreadPoolExecutor(1) as compiler:
-            for kind, (logic, solutions) in zip(kinds, compiler.map(self.pool, kinds)):
-                source = self.given.out / kind.name / "tuned/4_LibraryClient/source"
-                origin = json.loads((source / "origin.json").read_text())
-                sizes = draw_sizes(kind)
-                record = {
-                    "target": origin["target"],
-                    "measured": {"device": logic[3][0], "type": kind.name, "units": origin["units"], "sizes": sizes},
-                    "budget": self.given.budget,
-                    "solutions": solutions,
-                    "times": {layout: self.time(kind, layout, sizes) for layout in LAYOUTS},
-                }
-                self.record_of(kind).write_text(json.dumps(record))
+    def measure(self, kind: Type) -> None:
+        """Leaves the type's candidates and their times in its folder."""
+        self.tune(kind)
+        solutions = self.winners(kind)
+        winners = dict(enumerate(solutions))
+        times = {}
+        for layout in LAYOUTS:
+            of_winners = self.time(kind, layout, winners)
+            chosen = [winners[number] for number in choose(of_winners, kind.code_objects, kind.min_gain)]
+            chosen += with_narrow_loads(chosen[0])
+            launches = distinct([launch for solution in chosen for launch in launches_of(solution)])
+            solutions = distinct(solutions + launches)
+            times[layout] = self.time(kind, layout, {solutions.index(launch): launch for launch in launches})
+        tuned = self.given.out / kind.name / "tuned"
+        origin = json.loads((tuned / "4_LibraryClient/source/origin.json").read_text())
+        device = logics_in(tuned)[0][3][0]
+        record = {
+            "target": origin["target"],
+            "measured": {"device": device, "type": kind.name, "units": origin["units"], "sizes": draw_sizes(kind)},
+            "budget": self.given.budget,
+            "solutions": solutions,
+            "times": times,
+        }
+        self.record_of(kind).write_text(json.dumps(record))
 
     def record_of(self, kind: Type) -> Path:
         return Path(self.given.out, kind.name, "times.json")
@@ -206,7 +218,27 @@ def logics_in(run: Path) -> list[Any]:
     return [yaml.safe_load(file.read_text()) for file in sorted((run / "3_LibraryLogic").glob("*.yaml"))]
 
 
-def slowdowns(times: dict[int, list[float]], chosen: list[int]) -> list[float]:
+def without(keys: set[str], solution: Solution) -> Solution:
+    return {key: value for key, value in solution.items() if key not in keys}
+
+
+def distinct(solutions: list[Solution]) -> list[Solution]:
+    return [solution for place, solution in enumerate(solutions) if solution not in solutions[:place]]
+
+
+def with_narrow_loads(solution: Solution) -> list[Solution]:
+    """For an operand that is not aligned. Tuning misses these where only a layout that was not tuned needs them."""
+    widths = [] if solution["KernelFamily"] == "Wgmma" else [(1, -1), (-1, 1), (1, 1)]
+    return [solution | {"GlobalLoadVectorWidthA": a, "GlobalLoadVectorWidthB": b} for a, b in widths]
+
+
+def launches_of(solution: Solution) -> list[Solution]:
+    """It and other kernels with its code object. None starts early, which only helps back to back."""
+    splits = WGMMA_SPLITS if solution["KernelFamily"] == "Wgmma" else OTHER_SPLITS
+    return [without({"EarlyStart", "EarlyPrefetch"}, solution) | split for split in [{}, *splits]]
+
+
+def slowdowns(times: Times, chosen: list[int]) -> list[float]:
     """At each size, the best time of the chosen kernels over the best of all."""
     columns = range(len(next(iter(times.values()))))
     best = [min(row[column] or math.inf for row in times.values()) for column in columns]
@@ -214,30 +246,26 @@ def slowdowns(times: dict[int, list[float]], chosen: list[int]) -> list[float]:
     return [min(own / least, 100) for own, least in zip(reached, best) if least < math.inf]
 
 
-def loss(times: dict[int, list[float]], chosen: list[int]) -> float:
+def loss(times: Times, chosen: list[int]) -> float:
     """The square gives the worst sizes more weight."""
     return statistics.mean(math.log(slowdown) + 2 * math.log(slowdown) ** 2 for slowdown in slowdowns(times, chosen))
 
 
-def choose(times: dict[int, list[float]], count: int) -> list[int]:
+def choose(times: Times, most: int, min_gain: float) -> list[int]:
     """Starts with the best kernel at the first size, which is the largest, and adds the one that helps most."""
+
+    def best_beside(chosen: list[int]) -> int:
+        return min(times.keys() - chosen, key=lambda number: loss(times, [*chosen, number]))
+
     chosen = [min(times, key=lambda number: times[number][0] or math.inf)]
-    while len(chosen) < min(count, len(times)):
-        chosen.append(min(times.keys() - chosen, key=lambda number: loss(times, [*chosen, number])))
+    while len(chosen) < min(most, len(times)):
+        more = [*chosen, best_beside(chosen)]
+        if loss(times, more) > loss(times, chosen) - min_gain:
+            break
+        chosen = more
     # An early choice may be redundant beside later ones.
     for place in range(1, len(chosen)):
-        rest = chosen[:place] + chosen[place + 1 :]
-        chosen[place] = min(times.keys() - rest, key=lambda number: loss(times, [*rest, number]))
-    return chosen
-
-
-def with_other_launches(times: dict[int, list[float]], solutions: list[Solution], chosen: list[int]) -> list[int]:
-    def code(number: int) -> Solution:
-        return {key: value for key, value in solutions[number].items() if key not in LAUNCH_KEYS}
-
-    for number in times:
-        if code(number) in map(code, chosen) and loss(times, [*chosen, number]) < loss(times, chosen) - MIN_GAIN:
-            chosen = [*chosen, number]
+        chosen[place] = best_beside(chosen[:place] + chosen[place + 1 :])
     return chosen
 
 
@@ -245,9 +273,9 @@ def flow(value: object) -> str:
     return yaml.safe_dump(value, default_flow_style=True, width=math.inf, sort_keys=False).strip()
 
 
-def set_text(kind: Type, layout: str, target: str, solutions: list[Solution], times: dict[int, list[float]]) -> str:
+def set_text(kind: Type, layout: str, target: str, solutions: list[Solution], times: Times) -> str:
     """The set of one layout. It refers to its type's sizes by an anchor."""
-    chosen = with_other_launches(times, solutions, choose(times, kind.kernels))
+    chosen = choose(times, len(times), kind.min_gain)
     reached = slowdowns(times, chosen)
     mean = math.prod(reached) ** (1 / len(reached))
     print(
@@ -269,10 +297,11 @@ def main() -> None:
     given = arguments()
     runs = Runs(given)
     kinds = [kind for kind in TYPES if kind.name in given.types.split(",")]
-    measured = [kind for kind in kinds if runs.record_of(kind).exists()]
-    for kind in measured:
-        print(f"{kind.name} is not measured again; to do that, remove {runs.record_of(kind).parent}")
-    runs.measure([kind for kind in kinds if kind not in measured])
+    for kind in kinds:
+        if runs.record_of(kind).exists():
+            print(f"{kind.name} is not measured again; to do that, remove {runs.record_of(kind).parent}")
+        else:
+            runs.measure(kind)
     text = (
         "# Made by bench/ready_made.py. Every time is a lone call's, on the device and in the type that `measured` names.\n"
         "# Other types that a set serves, and conjugated operands, were not timed.\n"

@@ -35,6 +35,22 @@ fn a_killed_search_measures_nothing_twice() {
 }
 
 #[test]
+fn winners_outlive_their_cache_under_a_budget_too_short_to_compile_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.yaml", config("{DepthU: [8]}", THREE_SIZES));
+    let slow = sandbox.script("slow-cc", "[ -f object.o ] && sleep 3; exec cc \"$@\" -O0");
+    let tune = |cache: &str, flags: &[&str]| {
+        let mut command = on_cpu(&sandbox, flags);
+        totals(&finish(command.env("CC", &slow).env("TENSILE_CACHE_DIR", sandbox.path(cache))).exits(0).json())
+    };
+    let winners = || sandbox.run(&["results", "out/3_LibraryLogic", "--json"]).exits(0).stdout;
+    assert_eq!(tune("first", &[]), [3, 0]);
+    let before = winners();
+    assert_eq!(tune("second", &["--budget", "1s"]), [0, 3]);
+    assert_eq!(winners(), before);
+}
+
+#[test]
 fn a_stopped_search_leaves_a_library() {
     let sandbox = Sandbox::new();
     sandbox.write("config.yaml", config(TWO_KERNELS, "{Range: [[16, 1, 900], [48], [1], [32]]}"));

@@ -46,11 +46,15 @@ impl<'a> GroupSearch<'a> {
         Ok(Self { task, group, searches, finals_seconds: 0.0 })
     }
 
-    /// Restores what the store has, and waits for a first kernel however long that takes.
-    pub fn start(&mut self, session: &mut Session<'_>, seconds: f64) -> Flow {
+    /// Takes up what the store has. No deadline may cut this short, or the earlier winners would be lost.
+    pub fn restore(&mut self, session: &mut Session<'_>, seconds: f64) -> Flow {
         self.announce(session);
+        self.searches.warm_start.restore(session, &mut self.group, seconds)
+    }
+
+    /// Waits for a first kernel.
+    pub fn start(&mut self, session: &mut Session<'_>) -> Flow {
         let group = &mut self.group;
-        self.searches.warm_start.restore(session, group, seconds)?;
         self.searches.submit_seeds(session, group)?;
         if group.searched.is_empty()
             && group.pool.descriptors.is_empty()

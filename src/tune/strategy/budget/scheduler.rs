@@ -96,8 +96,10 @@ impl<'a> Scheduler<'a> {
         let mut spare_seconds = 0.0;
         for task in tasks {
             let mut search = GroupSearch::new(session, task, own_seconds(self, session, task))?;
+            let restored = search.restore(session, own_seconds(self, session, task));
             let outcome = with_deadline(session, self.reserve.end_of_tuning(), |session| {
-                search.start(session, own_seconds(self, session, task))?;
+                restored?;
+                search.start(session)?;
                 // This is worked out again, so that all groups share the wait for a driver and first kernels.
                 let end = session.now() + first_pass::MAX_SHARE * own_seconds(self, session, task) + spare_seconds;
                 first_pass::measure(session, &mut search.group, end)?;

@@ -70,8 +70,8 @@ impl WarmStart {
             .collect()
     }
 
-    /// Gives the group the times and the winners that the store has for its very sizes. Nothing is measured, and no more
-    /// than half of a turn of `seconds` is spent on compiling.
+    /// Gives the group the times and the winners that the store has for its very sizes. Nothing is measured. The
+    /// winners are compiled however long that takes; the others get half of a turn of `seconds`.
     pub fn restore(&self, session: &mut Session<'_>, group: &mut Group, seconds: f64) -> Flow {
         let end = session.now() + seconds / 2.0 + 0.5;
         let mut leaders: HashMap<&[u64], Vec<&Rc<Descriptor>>> = HashMap::new();
@@ -89,7 +89,11 @@ impl WarmStart {
             return Ok(());
         }
         let mut seen = HashSet::new();
-        let all_leaders = rows.iter().filter_map(|&row| leaders_at(row)).flatten().copied();
+        let results = session.store.group_results(session.device_id)?;
+        let earlier = results.iter().filter(|result| result.problem == *evaluator.problem());
+        let winners = earlier.flat_map(|result| &result.solutions);
+        let winners: Vec<_> = winners.filter_map(|winner| group.space.exactly(&winner.parameters)).collect();
+        let all_leaders = winners.iter().chain(rows.iter().filter_map(|&row| leaders_at(row)).flatten().copied());
         let mut kernels: Vec<_> = all_leaders.filter(|kernel| seen.insert(Rc::as_ptr(kernel))).cloned().collect();
         // The other kernels are taken up only if the cache still has them.
         for solution in session.store.passed(session.device_id, &evaluator.problem().name())? {
@@ -101,7 +105,9 @@ impl WarmStart {
             group.submit(session, kernel)?;
         }
         group.collect(session)?;
-        while group.compiling() > 0 && session.now() < end {
+        let lacks_a_winner =
+            |group: &Group| winners.iter().any(|winner| group.pool.compiling.contains_key(&winner.program));
+        while group.compiling() > 0 && (session.now() < end || lacks_a_winner(group)) {
             group.sleep_and_collect(session)?;
         }
         for row in rows {

@@ -2,9 +2,9 @@
 """Makes a measured file for assets/ready_made on the present GPU. It needs PyYAML.
 
 For each type it tunes a sample of sizes, times all the winners there in every layout, and keeps the few that together
-come closest to the best time at every size. Those are then also timed with other ways to split K, which need no further
-code, and the first with narrow loads. The sizes are drawn at random from classes of shapes, so none is a benchmark's. A type whose times are already in
-OUT is not measured again, so the choice can be redone without a GPU.
+come closest to the best time at every size. It adds the kernel for large sizes with narrow loads, times each of these
+with several ways to split K, and chooses again. The sizes are drawn at random from classes of shapes, so none is a
+benchmark's. A type whose times are already in OUT is not measured again, so the choice can be redone without a GPU.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import json
 import math
 import os
 import random
+import shutil
 import statistics
 import subprocess
 from dataclasses import dataclass
@@ -165,6 +166,7 @@ class Runs:
         named = [solution | {"SolutionNameMin": f"Candidate{number}"} for number, solution in candidates.items()]
         logic = [*tuned[:4], problem, json.loads(json.dumps(named)), [2, 3, 0, 1], [], None]
         (folder / "logic.yaml").write_text(yaml.safe_dump(logic, sort_keys=False, default_flow_style=None))
+        shutil.rmtree(folder / "library", ignore_errors=True)
         self.tensile("library", "create", folder / "logic.yaml", "-o", folder / "library")
         return folder / "library"
 

@@ -171,6 +171,7 @@ static void end_trial(struct route *route, const struct shape *shape, int was_se
     if (results != granted_trials(route) && !is_hopeless) return;
     /* A product in pieces spares the host only once its addresses have come twice, and a program may use several in turn. */
     if (is_faster && !wins && results < MAX_TRIALS) {
+        route->waits = 0;
         route->more_trials += TRIALS;
         return;
     }

@@ -24,7 +24,7 @@ pub fn object_toolchain(mut toolchain: Toolchain) -> Toolchain {
     toolchain
 }
 
-/// Gives what `Toolchain::build_unless` would, and also leaves the kernel's object in the cache.
+/// Gives what `Toolchain::build_unless` would. If it has to compile, it also leaves the kernel's object in the cache.
 pub fn build_and_link(toolchain: &Toolchain, source: &str, cancelled: &AtomicBool) -> Result<Built, BuildError> {
     toolchain.cached_or(source, || {
         let object = object_toolchain(toolchain.clone()).build_unless(&named_source(source), cancelled)?;

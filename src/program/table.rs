@@ -28,6 +28,7 @@ pub struct Calls {
     pub served: u64,
     /// On a GPU it follows from the samples.
     pub seconds: f64,
+    /// In the order of their calls.
     pub samples: Vec<Sample>,
 }
 
@@ -58,7 +59,7 @@ impl Calls {
         let (pci_address, slot) = slot.split_first_chunk::<2>()?;
         let (counters, samples) = slot.split_first_chunk()?;
         let [count @ (1..), served, nanoseconds, sample_count] = counters.map(u64::from_ne_bytes) else { return None };
-        let samples: Vec<Sample> = samples.iter().take(sample_count as usize).map(Sample::from_word).collect();
+        let samples = oldest_first(samples, sample_count as usize);
         let typical = median(&samples.iter().map(|sample| sample.device).collect::<Vec<_>>());
         let pci_address = CStr::from_bytes_until_nul(pci_address.as_flattened()).unwrap_or_default();
         Some(Self {
@@ -182,6 +183,11 @@ impl Recording {
 const UNSUPPORTED: &str = "those with integers or 8-bit floats, scales, other epilogues, scalars in device memory, \
                            row-major layouts, a chosen algorithm or a pedantic math mode stay with the vendor";
 
+/// The last of `count` samples, which were written to a ring.
+fn oldest_first(ring: &[[u8; WORD_BYTES]], count: usize) -> Vec<Sample> {
+    (count.saturating_sub(SAMPLES)..count).map(|number| Sample::from_word(&ring[number % SAMPLES])).collect()
+}
+
 /// A GPU's call may have no sample, as when it is only ever captured in a graph. It gets the speed of the others.
 fn estimate_untimed(calls: &mut [Calls], platform: Platform) {
     let (timed, untimed): (Vec<_>, Vec<_>) = calls
@@ -193,4 +199,14 @@ fn estimate_untimed(calls: &mut [Calls], platform: Platform) {
     for calls in untimed {
         calls.seconds = calls.multiplications() * seconds / multiplications.max(1.0);
     }
+}
+
+#[test]
+fn samples_are_in_the_order_of_their_calls_after_the_ring_has_wrapped() {
+    let mut ring = [[0; WORD_BYTES]; SAMPLES];
+    for call in 0..48 {
+        ring[call % SAMPLES][4..].copy_from_slice(&(1e9 * call as f32).to_ne_bytes());
+    }
+    let calls: Vec<usize> = oldest_first(&ring, 48).iter().map(|sample| sample.host.round() as usize).collect();
+    assert_eq!(calls, Vec::from_iter(16..48));
 }

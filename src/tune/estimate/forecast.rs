@@ -56,13 +56,15 @@ pub fn forecast(config: &Config, censuses: &[Census], placement: &Placement) -> 
     let device = placement.device.as_ref();
     let mut forecast = Forecast::default();
     let mut cache = ExpectedCache::new(&placement.target);
+    // A CPU's kernel is cached as an object, and again when it is linked.
+    let program_bytes = if placement.target.gpu().is_some() { PROGRAM_BYTES } else { 2.0 * PROGRAM_BYTES };
     let mut disk_bytes = LIBRARY_BYTES;
     let mut compiles = false;
     for (group, census) in config.groups.iter().zip(censuses) {
         let part = GroupForecast::new(group, &config.globals, Some(census), group.explore, placement, &mut cache);
         forecast.kernels = forecast.kernels.saturating_add(part.kernels as u128);
         forecast.seconds += if device.is_some() { part.work.total() } else { part.work[Activity::Compile] };
-        disk_bytes += part.programs * PROGRAM_BYTES + part.kernels * KERNEL_BYTES + part.cells * CELL_BYTES;
+        disk_bytes += part.programs * program_bytes + part.kernels * KERNEL_BYTES + part.cells * CELL_BYTES;
         compiles |= part.programs > 0.0;
         let settings = Settings::new(&config.globals, &group.problem);
         let staged =

@@ -16,7 +16,8 @@ template <class Operand, int MULTICAST> struct tensor_panel {
     static constexpr int STEP_BYTES = K_FASTEST ? 32 : 16 * 128;
 
     // The copy engine is slow to zero-fill, and sums outside the matrix are never stored. So a box that lies wholly
-    // outside loads the matrix's last whole box instead, if it has one.
+    // outside loads the matrix's last whole box instead, if it has one. A tile's first box is not tested, since it lies
+    // outside only in the spare work-groups of a cluster.
     static DEVICE int box_start(const tensile_args &args, int free, int box) {
         int start = free + 64 * box, size = (int)Operand::size(args);
         return box == 0 || start < size || size < 64 ? start : size / 64 * 64 - 64;

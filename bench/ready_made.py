@@ -168,7 +168,7 @@ class Runs:
         (folder / "logic.yaml").write_text(yaml.safe_dump(logic, sort_keys=False, default_flow_style=None))
         shutil.rmtree(folder / "library", ignore_errors=True)
         self.tensile("library", "create", folder / "logic.yaml", "-o", folder / "library")
-        return folder / "library"
+        return Path(folder, "library")
 
     def time(self, kind: Type, layout: str, candidates: dict[int, Solution]) -> Times:
         """Only those that pass a check are included."""

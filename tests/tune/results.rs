@@ -7,12 +7,15 @@ use super::*;
 fn the_quick_preset_runs_by_name_from_an_empty_folder() {
     let sandbox = Sandbox::new();
     let outcome = sandbox.run(&["tune", "sgemm_quick.yaml", "-o", "out", "--target", "cpu", "--json"]).exits(0);
-    let validated: Vec<_> = outcome.events("winner").into_iter().filter(|winner| winner["validated"] == true).collect();
+    // A size is announced again if a kernel that is nearly as fast takes it over, to keep the library small.
+    let announced = outcome.events("winner").into_iter().filter(|winner| winner["validated"] == true);
+    let validated: std::collections::HashMap<_, _> =
+        announced.map(|winner| (winner["size"].to_string(), winner)).collect();
     assert_eq!(validated.len(), 6);
     for path in ["out", "out/2_BenchmarkData", "out/3_LibraryLogic"] {
         let listed = winners(&sandbox, path);
         assert_eq!(listed.len(), 6, "{path}");
-        for winner in &validated {
+        for winner in validated.values() {
             assert!(
                 listed.iter().any(|other| other["size"] == winner["size"] && other["kernel"] == winner["kernel"]),
                 "{path}"

@@ -8,6 +8,7 @@ use super::size_scheduler::{Phase, SizeScheduler};
 use super::warm_start::WarmStart;
 use super::{first_pass, transfer};
 use crate::measure::halt::Flow;
+use crate::store::GroupResult;
 use crate::tune::racing::MAX_REPEATS;
 use crate::tune::selection;
 use crate::tune::session::Session;
@@ -47,9 +48,9 @@ impl<'a> GroupSearch<'a> {
     }
 
     /// Takes up what the store has. No deadline may cut this short, or the earlier winners would be lost.
-    pub fn restore(&mut self, session: &mut Session<'_>, seconds: f64) -> Flow {
+    pub fn restore(&mut self, session: &mut Session<'_>, results: &[GroupResult], seconds: f64) -> Flow {
         self.announce(session);
-        self.searches.warm_start.restore(session, &mut self.group, seconds)
+        self.searches.warm_start.restore(session, &mut self.group, results, seconds)
     }
 
     /// Waits for a first kernel.

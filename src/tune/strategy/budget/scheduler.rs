@@ -94,9 +94,10 @@ impl<'a> Scheduler<'a> {
         };
         // The time that a group does not need is added to the later groups' own.
         let mut spare_seconds = 0.0;
+        let results = session.store.group_results(session.device_id)?;
         for task in tasks {
             let mut search = GroupSearch::new(session, task, own_seconds(self, session, task))?;
-            let restored = search.restore(session, own_seconds(self, session, task));
+            let restored = search.restore(session, &results, own_seconds(self, session, task));
             let outcome = with_deadline(session, self.reserve.end_of_tuning(), |session| {
                 restored?;
                 search.start(session)?;

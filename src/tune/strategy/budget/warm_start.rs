@@ -10,6 +10,7 @@ use super::sizes::Position;
 use crate::kernel;
 use crate::measure::halt::Flow;
 use crate::model::problem::{Dimensions, ProblemType, Size};
+use crate::store::GroupResult;
 use crate::tune::session::Session;
 
 /// The number of stored sizes that give a search its seeds.
@@ -71,8 +72,8 @@ impl WarmStart {
     }
 
     /// Gives the group the times and the winners that the store has for its very sizes. Nothing is measured. The
-    /// winners are compiled however long that takes; the others get half of a turn of `seconds`.
-    pub fn restore(&self, session: &mut Session<'_>, group: &mut Group, seconds: f64) -> Flow {
+    /// winners in `results` are compiled however long that takes; the others get half of a turn of `seconds`.
+    pub fn restore(&self, session: &mut Session<'_>, group: &mut Group, results: &[GroupResult], seconds: f64) -> Flow {
         let end = session.now() + seconds / 2.0 + 0.5;
         let mut leaders: HashMap<&[u64], Vec<&Rc<Descriptor>>> = HashMap::new();
         for stored in self.0.iter().filter(|stored| stored.is_of_this_device) {
@@ -89,7 +90,6 @@ impl WarmStart {
             return Ok(());
         }
         let mut seen = HashSet::new();
-        let results = session.store.group_results(session.device_id)?;
         let earlier = results.iter().filter(|result| result.problem == *evaluator.problem());
         let winners = earlier.flat_map(|result| &result.solutions);
         let winners: Vec<_> = winners.filter_map(|winner| group.space.exactly(&winner.parameters)).collect();
